@@ -1,0 +1,74 @@
+import type { Cast, JsonSchema, Model, ToolSpec } from '../model/model.js'
+import type { Effort, HarnessName, Limits } from '../options/options.js'
+import type { Ending, TranscriptSink } from '../transcript/events.js'
+import type { Workspace } from '../workspace/workspace.js'
+
+export interface ToolResult {
+  output: string
+  isError?: boolean
+}
+
+/** A tool that the caller lends to an agent. */
+export interface Tool extends ToolSpec {
+  /** A call that is not an error ends the step, as `closed`. */
+  closes?: boolean
+  run(input: Record<string, unknown>, signal: AbortSignal): ToolResult | Promise<ToolResult>
+}
+
+/** Guidance that has been put in the workspace, and so must reach the model. */
+export interface InstalledGuidance {
+  kind: 'instructions' | 'skill' | 'other'
+  /** A skill's name, or else `path`. */
+  name: string
+  /** The file or the skill's folder, relative to the workspace's root. */
+  path: string
+  /** Where it came from, relative to the project root. */
+  source: string
+}
+
+/** What a scenario's set-up steps gave the agent under test. Paths are absolute, on this machine. */
+export interface Setting {
+  guidance: InstalledGuidance[]
+  /** Claude `settings.json` files. */
+  guardrails: string[]
+  /** Folders of Claude Code plugins. */
+  plugins: string[]
+  /** Files in the format of `.mcp.json`. */
+  mcpServers: string[]
+}
+
+/** Everything that makes one agent. */
+export interface Brief {
+  harness: HarnessName
+  cast: Cast
+  /** Plays in place of the provider, in any harness. */
+  script?: Model
+  effort?: Effort
+  limits: Limits
+  /** Gives the agent a coding agent's tools there. Without it the agent has `tools` alone. */
+  workspace?: Workspace
+  /** Has the agent load the workspace's guidance. Without it no instruction file or skill is loaded. */
+  setting?: Setting
+  /** Added to the harness's own system prompt; without a workspace, the whole of it. */
+  instructions?: string
+  tools?: readonly Tool[]
+  /** Asks that the final text be JSON of this shape. */
+  output?: JsonSchema
+}
+
+/** The go-ahead for one step. The caller records `start` and `end`; the agent, everything between. */
+export interface Cue {
+  transcript: TranscriptSink
+  signal: AbortSignal
+}
+
+/** One conversation. */
+export interface Agent {
+  /**
+   * Sends the user's next message and plays until the agent stops. Limits count all that the cue's
+   * transcript holds. Faults come back as an `error` ending; it does not reject.
+   */
+  act(prompt: string, cue: Cue): Promise<Ending>
+  /** Ends whatever the agent started. */
+  close(): Promise<void>
+}

@@ -1,0 +1,74 @@
+import type { Role } from '../options/options.js'
+import type { RowResult, Verdict } from '../scorecard/scorecard.js'
+import type { Spending } from '../transcript/spending.js'
+
+export type StepStatus = Verdict | 'skipped'
+
+/** Plain data, written to results.json as it is. Paths are relative to the project root. */
+export interface StepResult {
+  /** `Hook` is a user's hook that failed, or a fault between steps. */
+  role: Role | 'Hook'
+  /** As written, in the feature's language. */
+  keyword: string
+  text: string
+  line: number
+  status: StepStatus
+  source: 'code' | 'live' | 'replayed' | 'scripted'
+  /** Why it did not pass, led by the feature's line. */
+  message?: string
+  /** Milliseconds since the epoch. Absent when the step was skipped. */
+  startedAt?: number
+  ms: number
+  /** The rest is set where an agent or a judge took part, or a scorecard was filled. */
+  provider?: string
+  model?: string
+  harness?: string
+  clientVersion?: string
+  effort?: string
+  spending?: Spending
+  /** JSON Lines. The Markdown is beside it, ending in `.md`. */
+  transcript?: string
+  /** On a When: what the workspace's changes were when it ended. Absent when there were none. */
+  diff?: string
+  /** On a Then: the filled scorecard, in Markdown. */
+  scorecard?: string
+  /** On a Then: the transcripts, in order, over which the evidence's events are numbered. */
+  judged?: string[]
+  rows?: RowResult[]
+  score?: number
+  minScore?: number
+}
+
+export interface TrialResult {
+  /** Counted from 1. */
+  number: number
+  verdict: Verdict
+  message?: string
+  steps: StepResult[]
+  startedAt: number
+  ms: number
+}
+
+export interface ScenarioResult {
+  name: string
+  feature: string
+  uri: string
+  /** Of the scenario, or of its row of examples. */
+  line: number
+  tags: string[]
+  /** `skipped`: a plain Cucumber step or `--fail-fast` skipped it. */
+  verdict: Verdict | 'skipped'
+  /** Why it did not pass. */
+  message?: string
+  trials: TrialResult[]
+  /** The index of the trial that Cucumber's steps show. */
+  shown: number
+}
+
+/** What the Stage Director tells whoever shows progress. */
+export type Progress =
+  | { type: 'planned'; scenarios: number }
+  | { type: 'step-started'; trialId: string; scenario: string; role: Role; text: string }
+  | { type: 'step-ended'; trialId: string; step: StepResult }
+  | { type: 'trial-ended'; trialId: string }
+  | { type: 'scenario-ended'; result: ScenarioResult }

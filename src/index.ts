@@ -1,0 +1,1 @@
+export type { Transcript, TranscriptEvent } from './transcript/events.js'

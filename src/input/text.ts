@@ -1,0 +1,30 @@
+import { readFileSync, statSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { messageOf, Problem } from './problem.js'
+
+const MEGABYTE = 1024 * 1024
+const utf8 = new TextDecoder('utf-8', { fatal: true })
+
+/** Reads a file that a user wrote, as UTF-8 with `\n` line ends. `file` is relative to `root`, or absolute. */
+export function readText(root: string, file: string, maxMegabytes = 8): string {
+  const path = resolve(root, file)
+  const stats = statSync(path, { throwIfNoEntry: false })
+  if (!stats?.isFile()) throw new Problem(`there is no file "${file}".`, 'Correct the path or add the file.')
+  if (stats.size > maxMegabytes * MEGABYTE) {
+    throw new Problem(`the file is over the limit of ${maxMegabytes} MB.`, 'Split or shorten it.', { file })
+  }
+  try {
+    return utf8.decode(readFileSync(path)).replace(/\r\n?/g, '\n')
+  } catch (error) {
+    throw new Problem(`the file cannot be read: ${messageOf(error)}.`, 'Save it as UTF-8 text.', { file })
+  }
+}
+
+/** Splits at commas, except those inside a glob's braces. */
+export function splitList(list: string): string[] {
+  return (list.match(/(?:\{[^}]*\}|[^,])+/g) ?? []).map((item) => item.trim()).filter(Boolean)
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`
+}

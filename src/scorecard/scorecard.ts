@@ -1,0 +1,99 @@
+import type { Place } from '../input/problem.js'
+import type { Transcript } from '../transcript/events.js'
+import type { Change, Workspace } from '../workspace/workspace.js'
+
+/** What checks and the judge look at. */
+export interface Scene {
+  transcript: Transcript
+  /** Absent when a saved transcript is graded. */
+  workspace?: Workspace
+  /** What differs from the workspace at the first When. Absent before then, and without a workspace. */
+  changes?: () => Promise<Change[]>
+  diff?: () => Promise<string>
+  /** Installed guidance, relative to the workspace's root: files, and skills' folders. */
+  guidancePaths: readonly string[]
+  /** The folder on this machine of the reference solution that the judge is given. */
+  reference?: string
+  /** More for the judge to read and cite as a `file`, by name, such as the Stage Director's log. */
+  documents?: Readonly<Record<string, string>>
+  projectRoot: string
+  /** How long a check's command may take. */
+  commandTimeoutMs: number
+  signal: AbortSignal
+}
+
+/** Words that stand in an event or a file, or with neither, in a command's output or a diff. */
+export interface Evidence {
+  event?: number
+  file?: string
+  quote: string
+  /** The tool call that the event is or answers, as `describeCall` gives it. */
+  call?: string
+}
+
+export interface Finding {
+  /**
+   * `unclear`: the record holds something that code cannot read, so the judge decides.
+   * `unscored`: nobody can, since the data or a program is missing.
+   */
+  verdict: 'met' | 'unmet' | 'unclear' | 'unscored'
+  /** One sentence on what was found. */
+  reason: string
+  evidence: Evidence[]
+}
+
+/** A characteristic that code decides. */
+export interface Check {
+  /** `transcript` and `changes` exist only after a When, so such a check cannot be a precondition. */
+  needs: 'workspace' | 'changes' | 'transcript'
+  /** Whether it holds for any agent that does nothing, as `never` and `only` do. */
+  holdsWhenIdle: boolean
+  decide(scene: Scene): Promise<Finding>
+}
+
+export interface Row {
+  characteristic: string
+  weight: 'required' | number
+  /** Absent when the judge decides. */
+  check?: Check
+  /** The floor of a scored row, from 0 to 100. */
+  minScore?: number
+  expectUnmet: boolean
+  place: Place
+}
+
+export interface Scorecard {
+  rows: Row[]
+  /** From a `Minimum score:` line; it beats the option. */
+  minScore?: number
+  /** Prose around the table, for the judge. */
+  context: string
+}
+
+export interface RowResult {
+  characteristic: string
+  weight: 'required' | number
+  /** A scored row is met when it reaches its floor or, with none, the card's minimum score. */
+  verdict: 'met' | 'unmet' | 'unscored'
+  by: 'code' | 'judge'
+  /** From 0 to 100, for a scored row. */
+  score?: number
+  minScore?: number
+  /** Set on rows marked `Expect: unmet`. */
+  expected?: 'unmet'
+  reason: string
+  evidence: Evidence[]
+}
+
+/** `error`: nothing was learnt. It is never a pass and never the agent's failure. */
+export type Verdict = 'passed' | 'failed' | 'error'
+
+export interface FilledScorecard {
+  verdict: Verdict
+  /** Why it did not pass. */
+  message?: string
+  rows: RowResult[]
+  /** The weighted mean of the scored rows, and what it had to reach. */
+  score?: number
+  minScore?: number
+}

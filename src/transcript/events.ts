@@ -1,0 +1,141 @@
+import type { Effort, Role } from '../options/options.js'
+
+export const TRANSCRIPT_VERSION = 1
+
+/** The four counts do not overlap: `inputTokens` leaves out what the cache read or wrote. */
+export interface Usage {
+  inputTokens: number
+  outputTokens: number
+  cacheReadTokens: number
+  cacheWriteTokens: number
+}
+
+/** How an agent's turn at a prompt ended. */
+export type Ending =
+  /** It stopped calling tools. `text` is its last message. */
+  | { kind: 'finished'; text: string }
+  /** It called a tool that ends the step, such as `step_done`. */
+  | { kind: 'closed'; tool: string; input: Record<string, unknown> }
+  /** It ran past a step limit, which is its own doing. */
+  | { kind: 'limit-reached'; limit: 'turns' | 'seconds' | 'stepUsd' | 'tokens'; message: string }
+  /** Nothing was learnt: an outage, a spent run budget, a cancelled run, a record that is cut short. */
+  | { kind: 'error'; message: string }
+
+interface Common {
+  /** Milliseconds since the epoch. Absent where an imported record has no times. */
+  at?: number
+  /** The id of the call that started the subagent that this event belongs to. */
+  parent?: string
+}
+
+/** The first event of every transcript. */
+export interface StartEvent extends Common {
+  type: 'start'
+  version: number
+  role: Role
+  /** A harness, or the format of an imported record. */
+  harness: string
+  /** Absent when the record's source does not say. */
+  provider?: string
+  /** The model that was asked for. Turns carry the id that the provider reported. */
+  model?: string
+  effort?: Effort
+  /** The workspace's root and the agent's first working folder, as the agent saw them. */
+  root?: string
+  cwd?: string
+}
+
+/** What a client said about itself once it had started. */
+export interface ClientEvent extends Common {
+  type: 'client'
+  name: string
+  version: string
+}
+
+/** Guidance that reached the model: instructions in full, a skill's description, or a skill's body. */
+export interface GuidanceEvent extends Common {
+  type: 'guidance'
+  kind: 'instructions' | 'skill-listed' | 'skill-loaded'
+  /** A skill's name, or the path of an instruction file in the workspace. */
+  name: string
+}
+
+/** A message from the user. */
+export interface PromptEvent extends Common {
+  type: 'prompt'
+  text: string
+}
+
+/** One reply of the model. Its `text` and `call` events follow it. */
+export interface TurnEvent extends Common {
+  type: 'turn'
+  /** The id that the provider reported. */
+  model?: string
+  /** Absent when it is unknown, which is not the same as zero. */
+  usage?: Usage
+  usd?: number
+}
+
+/** Spending that a client reports for many turns at once. It adds to what the turns carry. */
+export interface UsageEvent extends Common {
+  type: 'usage'
+  usage: Usage
+  usd?: number
+}
+
+/** What the agent said. */
+export interface TextEvent extends Common {
+  type: 'text'
+  text: string
+}
+
+/**
+ * A tool call, which is only an attempt until a result follows. Tools and their inputs are named as in
+ * Claude Code, whoever made the call: `Bash{command}`, `Read{file_path}`, `Skill{skill}`, `mcp__server__tool`.
+ */
+export interface CallEvent extends Common {
+  type: 'call'
+  id: string
+  tool: string
+  input: Record<string, unknown>
+}
+
+export interface ResultEvent extends Common {
+  type: 'result'
+  /** The id of the call. */
+  id: string
+  /** `blocked`: a guardrail, a hook or the workspace's boundary stopped the call before it ran. */
+  outcome: 'executed' | 'blocked'
+  /** What the model was shown. */
+  output: string
+  isError: boolean
+  exitCode?: number
+  /** Paths that the call changed, relative to the workspace's root. Absent when nobody looked. */
+  changed?: string[]
+}
+
+export interface EndEvent extends Common {
+  type: 'end'
+  ending: Ending
+}
+
+export type TranscriptEvent =
+  | StartEvent
+  | ClientEvent
+  | GuidanceEvent
+  | PromptEvent
+  | TurnEvent
+  | UsageEvent
+  | TextEvent
+  | CallEvent
+  | ResultEvent
+  | EndEvent
+
+/** The events of one step, or of several in a row. An event's number is its index plus one. */
+export type Transcript = readonly TranscriptEvent[]
+
+/** Where an agent puts its events as they happen. */
+export interface TranscriptSink {
+  readonly events: Transcript
+  record(event: TranscriptEvent): void
+}

@@ -1,0 +1,66 @@
+import { codeBlock, inlineMarkdown } from '../input/escape.js'
+import type { CallEvent, Ending, ResultEvent, StartEvent, Transcript, TranscriptEvent } from './events.js'
+import { reportedModel } from './spending.js'
+
+/** An event in words: a short title that Rehearsal wrote, and a body that anyone may have. */
+export interface EventText {
+  title: string
+  body?: string
+}
+
+export function describeEvent(event: TranscriptEvent): EventText | undefined {
+  switch (event.type) {
+    case 'start':
+      return { title: describeStart(event) }
+    case 'client':
+      return { title: `Client: ${event.name} ${event.version}` }
+    case 'guidance':
+      return { title: `Guidance (${event.kind}): ${event.name}` }
+    case 'prompt':
+      return { title: 'User', body: event.text }
+    case 'text':
+      return { title: 'Agent says', body: event.text }
+    case 'call':
+      return { title: `Call ${event.tool}`, body: describeInput(event) }
+    case 'result':
+      return { title: describeResult(event), body: event.output }
+    case 'end':
+      return { title: `End: ${describeEnding(event.ending)}` }
+    case 'turn':
+    case 'usage':
+      return undefined
+  }
+}
+
+function describeStart({ role, harness, provider, model }: StartEvent): string {
+  const player = provider === 'script' ? 'a script' : (model ?? 'an unknown model')
+  return `Start of a ${role} step, played by ${player} in ${harness}`
+}
+
+function describeInput({ input }: CallEvent): string {
+  return Object.entries(input)
+    .map(([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`)
+    .join('\n')
+}
+
+function describeResult({ outcome, isError, exitCode, changed = [] }: ResultEvent): string {
+  if (outcome === 'blocked') return 'Blocked: the call did not run'
+  const status = exitCode === undefined ? (isError ? 'error' : 'ok') : `exit code ${exitCode}`
+  return `Result (${status})${changed.length > 0 ? `, changed ${changed.join(', ')}` : ''}`
+}
+
+function describeEnding(ending: Ending): string {
+  if (ending.kind === 'finished') return 'finished'
+  return ending.kind === 'closed' ? `called ${ending.tool}` : ending.message
+}
+
+/** `firstNumber` continues the numbering of the steps before this one. */
+export function toMarkdown(transcript: Transcript, firstNumber = 1): string {
+  const sections = transcript.flatMap((event, index) => {
+    const text = describeEvent(event)
+    if (!text) return []
+    const title = `### ${index + firstNumber}. ${event.parent ? 'Subagent: ' : ''}${inlineMarkdown(text.title)}`
+    return text.body ? [title, codeBlock(text.body)] : [title]
+  })
+  return `${[`MODEL: ${inlineMarkdown(reportedModel(transcript) ?? 'none reported')}`, ...sections].join('\n\n')}\n`
+}

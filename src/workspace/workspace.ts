@@ -1,0 +1,82 @@
+export interface CommandOptions {
+  signal?: AbortSignal
+  timeoutMs?: number
+  /** As commands see it. Default: `Workspace.cwd`. */
+  cwd?: string
+  /** Opens the network for this command, whatever the sandbox's options say. */
+  network?: boolean
+  /** Added to the scrubbed environment. */
+  env?: Record<string, string>
+}
+
+export interface CommandResult {
+  exitCode: number
+  /** Standard output and error, interleaved. Past a limit, the middle is left out. */
+  output: string
+  timedOut: boolean
+  /** The working folder in which the command line ended, as commands see it. */
+  cwd: string
+  /** Time spent waiting for a free core, which is nobody's fault. */
+  queuedMs: number
+  /** Set when the failure looks like the sandbox's doing: what it refused and which option allows it. */
+  sandboxNote?: string
+}
+
+/** A program and its arguments, ready to spawn. */
+export interface Launch {
+  file: string
+  args: string[]
+  env: Record<string, string>
+  cwd: string
+}
+
+export interface Change {
+  /** Relative to the workspace's root, with forward slashes. */
+  path: string
+  kind: 'added' | 'modified' | 'deleted'
+}
+
+/** The workspace's files at one moment, less ignored files and tool caches. */
+export interface Snapshot {
+  /** What differs now, whatever was committed meanwhile. */
+  changes(): Promise<Change[]>
+  /** The same as a unified diff. */
+  diff(): Promise<string>
+}
+
+/** The folder in which one trial plays, and the only way to run a command there. */
+export interface Workspace {
+  /** Where the folder is on this machine. */
+  readonly path: string
+  /** Where commands see it. The sandbox shows every trial the same path, so that requests stay alike. */
+  readonly root: string
+  /** Where agents and commands start, as commands see it. */
+  readonly cwd: string
+  /** A private folder outside the workspace, removed with it. Commands cannot see it. */
+  readonly scratch: string
+
+  /** `dir` is relative to the root and must exist. */
+  startIn(dir: string): void
+  /** Puts a folder's programs first on the PATH of later commands, read-only. */
+  addToPath(folder: string): void
+  /** Leaves these paths, relative to the root, out of `git status`. */
+  hideFromGit(paths: readonly string[]): void
+  /** From now on no command runs outside the sandbox: a model or a recording has had a hand in the files. */
+  distrust(): void
+
+  /**
+   * The place on this machine of a path as commands see it (relative to `cwd`, or absolute), with links
+   * followed. Undefined when that is past the boundary that commands have for this kind of access.
+   */
+  locate(path: string, access: 'read' | 'write'): string | undefined
+  /** Every file's path relative to the root, less ignored files and tool caches. */
+  files(): Promise<string[]>
+  /** With `content: false` it is cheaper, and only `changes()` may be called. */
+  snapshot(options?: { content: boolean }): Promise<Snapshot>
+
+  /** Runs a line of bash with no input, and ends every process that it started. */
+  run(command: string, options?: CommandOptions): Promise<CommandResult>
+  /** How to start a long-lived program, such as an MCP server, inside the same boundary as `run`. */
+  launch(argv: readonly string[], options?: Pick<CommandOptions, 'cwd' | 'network' | 'env'>): Promise<Launch>
+  remove(): Promise<void>
+}

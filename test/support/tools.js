@@ -1,0 +1,16 @@
+import { spawnSync } from 'node:child_process'
+
+/** Skips the test when a system tool is missing. In CI that is a failure. */
+export function needs(context, ...programs) {
+  for (const program of programs) {
+    if (spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0) continue
+    if (process.env.CI) throw new Error(`${program} is not installed, and CI skips nothing.`)
+    context.skip(`${program} is not installed`)
+  }
+}
+
+/** An environment with no key and no model variable, whatever the developer's shell holds. */
+export function scrubbedEnv(extra = {}) {
+  const kept = ['PATH', 'HOME', 'LANG', 'TMPDIR'].filter((name) => process.env[name])
+  return { ...Object.fromEntries(kept.map((name) => [name, process.env[name]])), ...extra }
+}
