@@ -41,8 +41,6 @@ export interface Setting {
 export interface Brief {
   harness: HarnessName
   cast: Cast
-  /** Plays in place of the provider, in any harness. */
-  script?: Model
   effort?: Effort
   limits: Limits
   /** Gives the agent a coding agent's tools there. Without it the agent has `tools` alone. */
@@ -60,6 +58,8 @@ export interface Brief {
 export interface Cue {
   transcript: TranscriptSink
   signal: AbortSignal
+  /** Set when the cast's provider is `script`: this step's replies, played in any harness. */
+  script?: Model
 }
 
 /** One conversation. */

@@ -3,12 +3,39 @@ import { Command, CommanderError } from 'commander'
 import { version } from '../input/package.js'
 import { Problem } from '../input/problem.js'
 
-// Each command's module is imported when it runs, so that `--help` stays quick. It returns the exit code.
+/** A command's module is imported when it runs, so that `--help` stays quick. It returns the exit code. */
+function run<Args extends unknown[]>(
+  load: () => Promise<{ default: (...args: Args) => number | Promise<number> }>,
+) {
+  return async (...args: Args) => {
+    process.exitCode = await (await load()).default(...args)
+  }
+}
+
 const program = new Command('rehearse')
   .description('Regression tests for the guidance that coding agents follow.')
   .version(version)
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride()
+
+program
+  .command('report')
+  .description('build one offline Allure page, merging shards')
+  .argument('[dir...]', 'reports folders to merge', ['reports'])
+  .option('-o, --output <file>', 'where to write the page', 'reports/index.html')
+  .option('--json', 'print JSON')
+  .action(run(() => import('./report.js')))
+
+program
+  .command('grade')
+  .description('score saved transcripts against a scorecard')
+  .argument('<file...>', 'transcripts, or folders of them')
+  .requiredOption('--scorecard <file>', 'a Markdown file with a scorecard table')
+  .option('--judge <model>', 'the model for rows that are not checks: an alias, an id or provider:id')
+  .option('--min-score <percent>', 'the weighted mean that scored rows must reach')
+  .option('--cwd <dir>', "the run's working folder, for a transcript that does not say")
+  .option('--json', 'print JSON')
+  .action(run(() => import('./grade.js')))
 
 try {
   await program.parseAsync()

@@ -1,5 +1,6 @@
+import type { Brief } from '../agent/agent.js'
 import type { Place } from '../input/problem.js'
-import type { Transcript } from '../transcript/events.js'
+import type { Ending, Transcript } from '../transcript/events.js'
 import type { Change, Workspace } from '../workspace/workspace.js'
 
 /** What checks and the judge look at. */
@@ -97,3 +98,9 @@ export interface FilledScorecard {
   score?: number
   minScore?: number
 }
+
+/** Starts a conversation with a judge about these rows, and returns the way to send it a message. */
+export type Judge = (
+  brief: Pick<Brief, 'instructions' | 'tools' | 'output'>,
+  rows: readonly Row[],
+) => (prompt: string) => Promise<Ending>
