@@ -1,5 +1,5 @@
 import type { Cast, JsonSchema, Model, ToolSpec } from '../model/model.js'
-import type { Effort, HarnessName, Limits } from '../options/options.js'
+import type { Effort, Env, HarnessName, Limits } from '../options/options.js'
 import type { Ending, TranscriptSink } from '../transcript/events.js'
 import type { Workspace } from '../workspace/workspace.js'
 
@@ -37,6 +37,17 @@ export interface Setting {
   mcpServers: string[]
 }
 
+/** Knobs of the built-in harness. */
+export interface Tuning {
+  /** The turn of a step at which the agent is reminded to finish. */
+  wrapUpAt?: number
+  maxOutputTokens?: number
+  /** The most characters of one tool result. Past it, the middle is left out. */
+  toolOutputChars?: number
+  /** The size of conversation past which older tool results are trimmed. */
+  contextTokens?: number
+}
+
 /** Everything that makes one agent. */
 export interface Brief {
   harness: HarnessName
@@ -52,6 +63,14 @@ export interface Brief {
   tools?: readonly Tool[]
   /** Asks that the final text be JSON of this shape. */
   output?: JsonSchema
+  tuning?: Tuning
+}
+
+/** What all the agents of a run share. */
+export interface Backstage {
+  models: { get(cast: Cast): Model }
+  env: Env
+  projectRoot: string
 }
 
 /** The go-ahead for one step. The caller records `start` and `end`; the agent, everything between. */
@@ -71,4 +90,8 @@ export interface Agent {
   act(prompt: string, cue: Cue): Promise<Ending>
   /** Ends whatever the agent started. */
   close(): Promise<void>
+  /** The conversation so far, as plain JSON. It holds no system prompt, which `act` builds afresh. */
+  save?(): unknown
+  /** Takes up a conversation from what `save` gave, in a workspace whose files are as they were then. */
+  restore?(state: unknown): void
 }
