@@ -20,6 +20,11 @@ export type HarnessName = (typeof HARNESSES)[number]
 export const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'] as const
 export type Effort = (typeof EFFORTS)[number]
 
+export const RECORDING_MODES = ['auto', 'live', 'replay', 'off'] as const
+export type RecordingMode = (typeof RECORDING_MODES)[number]
+
+export const MAX_TRIALS = 10_000
+
 export type Env = Readonly<Record<string, string | undefined>>
 
 export interface Limits {
@@ -44,6 +49,39 @@ export interface SandboxOptions {
   writable: string[]
 }
 
+/** What `rehearsal({...})` takes. `REHEARSAL_*` variables and `--world-parameters` override it. */
+export interface RehearsalOptions {
+  /** Who plays each role: an alias, a model id, or `provider:id`. Default: haiku, opus, sonnet, haiku. */
+  models?: Partial<Record<Role, string>>
+  /** Serves the models that name no provider. `script` plays `<feature>.script.yml`. Default: `anthropic`. */
+  provider?: Provider
+  /** The agent that plays When. Default: `builtin`. */
+  harness?: HarnessName
+  /** The reasoning effort of the agent under test. Default: the model's. */
+  effort?: Effort
+  /** Files, folders or skills to install for every scenario, relative to the project root. */
+  guidance?: string | string[]
+  /** Trials of each scenario that has no trial tag. Default: 1. */
+  trials?: number
+  /** The weighted mean, from 0 to 100, that a scorecard's scored rows must reach. Default: 70. */
+  minScore?: number
+  /**
+   * `auto` replays what is unchanged and records the rest, `live` always records afresh, `replay` never
+   * calls a model, and `off` neither replays nor records. Default: `auto`.
+   */
+  recordings?: RecordingMode
+  /** The most trials in flight. Default: 32, or twice the cores where a client is spawned. */
+  concurrency?: number
+  /** What one step, and the run, may use. They are checked before every model call. */
+  limits?: Partial<Limits>
+  /** What commands may reach, or `'off'` on a disposable machine. */
+  sandbox?: Partial<SandboxOptions> | 'off'
+  /** A tag expression. Scenarios outside it are left to plain Cucumber. Default: all are Rehearsal's. */
+  only?: string
+  /** Further Cucumber configuration. Its lists are added to Rehearsal's. */
+  cucumber?: Record<string, unknown>
+}
+
 /** The options in force: defaults and overrides applied. Plain data, so that it can be sent to a worker. */
 export interface Options {
   /** Only the roles that the user cast. The provider has a default for the others. */
@@ -54,7 +92,9 @@ export interface Options {
   guidance: string[]
   trials: number
   minScore: number
-  concurrency: number
+  recordings: RecordingMode
+  /** Absent unless the user set it, since the default depends on the harness. */
+  concurrency?: number
   limits: Limits
   sandbox: SandboxOptions | 'off'
   only?: string
@@ -67,7 +107,7 @@ export const DEFAULTS: Options = {
   guidance: [],
   trials: 1,
   minScore: 70,
-  concurrency: 32,
+  recordings: 'auto',
   limits: { turns: 75, seconds: 900, stepUsd: 5, runUsd: 100 },
   sandbox: { network: false, env: [], writable: [] },
 }
