@@ -49,6 +49,8 @@ export interface Check {
   needs: 'workspace' | 'changes' | 'transcript'
   /** Whether it holds for any agent that does nothing, as `never` and `only` do. */
   holdsWhenIdle: boolean
+  /** Throws a Problem if the project lacks something that the check needs, before anything is spent. */
+  validate?(projectRoot: string): void
   decide(scene: Scene): Promise<Finding>
 }
 
