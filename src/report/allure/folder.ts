@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto'
+import { copyFileSync, linkSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { inlineMarkdown, printable } from '../../input/escape.js'
+import { abridge } from '../format.js'
+import type { AllureAttachment, AllureTest } from './model.js'
+
+/** The page holds every attachment and lays one out in full when it is opened. */
+const INLINE_BYTES = 256 * 1024
+
+/** An attachment that a user's own step or hook made. */
+export interface UserAttachment {
+  /** Of the shown trial's steps. Without it, the attachment is the scenario's. */
+  stepIndex?: number
+  name: string
+  mediaType: string
+  body: string | Buffer
+}
+
+/** An allure-results folder that is being filled. A saved file that is gone gives no attachment. */
+export class AllureFolder {
+  constructor(
+    private readonly folder: string,
+    private readonly projectRoot: string,
+  ) {
+    mkdirSync(folder)
+  }
+
+  write(test: AllureTest): void {
+    writeFileSync(join(this.folder, `${test.uuid}-result.json`), JSON.stringify(test))
+  }
+
+  attach({ name, mediaType, body }: UserAttachment): AllureAttachment {
+    const source = `${randomUUID()}-attachment`
+    writeFileSync(join(this.folder, source), body)
+    const type = mediaType === 'text/x.cucumber.log+plain' ? 'text/plain' : mediaType
+    return { name: printable(name), type, source }
+  }
+
+  /** For Markdown that Rehearsal wrote, in which other people's text is escaped already. */
+  attachMarkdown(name: string, file: string): AllureAttachment[] {
+    const path = resolve(this.projectRoot, file)
+    const size = statSync(path, { throwIfNoEntry: false })?.size
+    if (size === undefined) return []
+    if (size > INLINE_BYTES) {
+      // Only the end may go: a cut in the middle could drop a fence and turn text into markup.
+      const start = readFileSync(path).toString('utf8', 0, INLINE_BYTES)
+      const body = `This is only the start. The whole is in ${inlineMarkdown(file)}.\n\n${start}`
+      return [this.attach({ name: `${name} (the start)`, mediaType: 'text/markdown', body })]
+    }
+    const source = `${randomUUID()}-attachment.md`
+    try {
+      linkSync(path, join(this.folder, source))
+    } catch {
+      copyFileSync(path, join(this.folder, source))
+    }
+    return [{ name, type: 'text/markdown', source }]
+  }
+
+  /** As plain text, since Allure only offers a `text/x-diff` for download. */
+  attachDiff(file: string): AllureAttachment[] {
+    const path = resolve(this.projectRoot, file)
+    if (!statSync(path, { throwIfNoEntry: false })) return []
+    const body = printable(abridge(readFileSync(path, 'utf8'), INLINE_BYTES))
+    return [this.attach({ name: 'Diff', mediaType: 'text/plain', body })]
+  }
+}

@@ -1,0 +1,39 @@
+import type { ScenarioResult } from '../director/result.js'
+import { readText } from '../input/text.js'
+
+export interface Identity {
+  /** The same in every run and shard, wherever the scenario moves in its file, and never another's. */
+  key: string
+  /** The row of an outline that the scenario was made from. */
+  example?: string
+}
+
+/** Tells scenarios of one name apart by the line that declares them. Allure would take them for retries. */
+export class Identities {
+  private readonly files = new Map<string, { text: string; occurrence: number }[]>()
+
+  constructor(private readonly projectRoot: string) {}
+
+  of({ uri, line, name }: ScenarioResult): Identity {
+    if (!this.files.has(uri)) this.files.set(uri, this.linesOf(uri))
+    const declared = this.files.get(uri)?.[line - 1]
+    const key = JSON.stringify([uri, name, declared ?? line])
+    return declared?.text.startsWith('|') ? { key, example: declared.text } : { key }
+  }
+
+  private linesOf(uri: string) {
+    const seen = new Map<string, number>()
+    try {
+      return readText(this.projectRoot, uri)
+        .split('\n')
+        .map((line) => {
+          const text = line.trim().replace(/\s+/g, ' ')
+          const occurrence = (seen.get(text) ?? 0) + 1
+          seen.set(text, occurrence)
+          return { text, occurrence }
+        })
+    } catch {
+      return []
+    }
+  }
+}

@@ -1,0 +1,94 @@
+import { printable } from '../input/escape.js'
+import { plural } from '../input/text.js'
+import type { Verdict } from '../scorecard/scorecard.js'
+import { totalTokens, type Spending } from '../transcript/spending.js'
+import {
+  formatCost,
+  formatDuration,
+  formatTokens,
+  indent,
+  painter,
+  VERDICT_STYLES,
+  type Paint,
+} from './format.js'
+import type { Cause, Highlight, HighlightLists } from './highlights.js'
+import type { RunFacts } from './result-files.js'
+import { formatCounts, type Totals } from './tally.js'
+
+export interface RunSummary extends RunFacts, HighlightLists {
+  /** The exit code is 0 only when this is `passed`. */
+  verdict: Verdict
+  totals: Totals
+  /** What live calls spent. */
+  cost: Spending
+  /** Why the reports could not be written. */
+  writeError?: string
+}
+
+function formatHighlight({ title, details }: Highlight): string {
+  return [title, ...details.map((detail) => indent(detail))].join('\n')
+}
+
+function formatCause({ message, count, scenarios }: Cause, paint: Paint): string {
+  const head = paint('yellow', count > 1 ? `Error in ${plural(count, 'scenario')}:` : 'Error:')
+  const more = count > scenarios.length ? [`and ${plural(count - scenarios.length, 'more scenario')}`] : []
+  return [
+    `${head} ${message}`,
+    ...[...scenarios.map(formatHighlight), ...more].map((text) => indent(text)),
+  ].join('\n')
+}
+
+function unlisted(count: number, what: string): string {
+  return count > 0 ? `${plural(count, 'more scenario')} ${what}: see reports/results.json.` : ''
+}
+
+function formatTotals({ totals, verdict, ms }: RunSummary, paint: Paint): string {
+  const trials = totals.trials > totals.scenarios ? `, ${plural(totals.trials, 'trial')}` : ''
+  const counts = formatCounts(totals)
+  const line = `Rehearsal: ${plural(totals.scenarios, 'scenario')}${counts && ` (${counts})`}${trials}`
+  return paint(VERDICT_STYLES[verdict], `${line} in ${formatDuration(ms)}`)
+}
+
+function formatSpending({ cost, totals }: RunSummary): string[] {
+  const paid = cost.turns > 0 || totalTokens(cost.usage) > 0
+  return [
+    totals.scripted > 0
+      ? `${plural(totals.scripted, 'scenario')} scripted: a script played the model's part.`
+      : '',
+    totals.replayed > 0
+      ? `${plural(totals.replayed, 'scenario')} replayed from recordings, wholly or in part.`
+      : '',
+    paid ? `Spent: ${formatTokens(cost)}, ${formatCost(cost)}` : 'Spent: nothing on models.',
+  ]
+}
+
+function formatWhere({ runId, writeError }: RunSummary, paint: Paint): string[] {
+  if (writeError !== undefined) {
+    return [
+      `${paint('yellow', 'Error:')} the reports could not be written: ${printable(writeError)}`,
+      'Any in reports/ are from an earlier run. Free some space or correct the permissions, and run again.',
+    ]
+  }
+  return [
+    `Reports: reports/results.json, reports/junit.xml, reports/allure-results/, reports/runs/${runId}/`,
+    `For the page, run: ${paint('bold', 'npx rehearse report')}`,
+  ]
+}
+
+/** The closing text of a run. It ends with a newline. */
+export function formatSummary(summary: RunSummary, { colour }: { colour: boolean }): string {
+  const paint = painter(colour)
+  const { rated, failures, causes, totals, error } = summary
+  const blocks = [
+    ...rated.map((each) => `${paint('green', 'Passed:')} ${formatHighlight(each)}`),
+    ...failures.map((each) => `${paint('red', 'Failed:')} ${formatHighlight(each)}`),
+    unlisted(totals.failed - failures.length, 'failed'),
+    ...causes.map((cause) => formatCause(cause, paint)),
+    unlisted(totals.error - causes.reduce((sum, cause) => sum + cause.count, 0), 'ended in error'),
+    error === undefined ? '' : `${paint('yellow', 'The run could not be completed:')} ${printable(error)}`,
+    [formatTotals(summary, paint), ...formatSpending(summary), ...formatWhere(summary, paint)]
+      .filter(Boolean)
+      .join('\n'),
+  ]
+  return `${blocks.filter(Boolean).join('\n\n')}\n`
+}

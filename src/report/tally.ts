@@ -1,0 +1,73 @@
+import type { ScenarioResult, StepResult } from '../director/result.js'
+import type { Verdict } from '../scorecard/scorecard.js'
+import { addSpending, NO_SPENDING, type Spending } from '../transcript/spending.js'
+
+export type Totals = Record<
+  ScenarioResult['verdict'] | 'scenarios' | 'trials' | 'scripted' | 'replayed',
+  number
+>
+
+export function stepsOf(result: ScenarioResult): StepResult[] {
+  return result.trials.flatMap((trial) => trial.steps)
+}
+
+/** What stood in for a live model in any step of the scenario. */
+export function standInsOf(result: ScenarioResult): ('scripted' | 'replayed')[] {
+  const steps = stepsOf(result)
+  return (['scripted', 'replayed'] as const).filter((kind) => steps.some((step) => step.source === kind))
+}
+
+/** What this run paid for: a replay's spending belongs to the run that recorded it. */
+export function costOf(steps: readonly StepResult[]): Spending {
+  return steps
+    .filter((step) => step.source === 'live')
+    .reduce((sum, step) => addSpending(sum, step.spending ?? NO_SPENDING), NO_SPENDING)
+}
+
+/** When a scenario played. Its trials overlap, so this is not the sum of theirs. */
+export function spanOf({ trials }: ScenarioResult): { start?: number; ms: number } {
+  if (trials.length === 0) return { ms: 0 }
+  const start = trials.reduce((first, trial) => Math.min(first, trial.startedAt), Infinity)
+  const stop = trials.reduce((last, trial) => Math.max(last, trial.startedAt + trial.ms), start)
+  return { start, ms: stop - start }
+}
+
+/** The running totals of a run. */
+export class Tally {
+  readonly totals: Totals = {
+    scenarios: 0,
+    passed: 0,
+    failed: 0,
+    error: 0,
+    skipped: 0,
+    trials: 0,
+    scripted: 0,
+    replayed: 0,
+  }
+  private spent = NO_SPENDING
+
+  add(result: ScenarioResult): void {
+    this.totals.scenarios++
+    this.totals[result.verdict]++
+    this.totals.trials += result.trials.length
+    for (const kind of standInsOf(result)) this.totals[kind]++
+    this.spent = addSpending(this.spent, costOf(stepsOf(result)))
+  }
+
+  /** Rounded, so that the order in which scenarios were added does not show. */
+  get cost(): Spending {
+    return { ...this.spent, usd: Number(this.spent.usd.toFixed(9)) }
+  }
+
+  verdict(runError: string | undefined): Verdict {
+    if (runError !== undefined || this.totals.error > 0) return 'error'
+    return this.totals.failed > 0 ? 'failed' : 'passed'
+  }
+}
+
+export function formatCounts(totals: Totals): string {
+  return (['passed', 'failed', 'error', 'skipped'] as const)
+    .filter((verdict) => totals[verdict] > 0)
+    .map((verdict) => `${totals[verdict].toLocaleString('en')} ${verdict === 'error' ? 'in error' : verdict}`)
+    .join(', ')
+}
