@@ -1,5 +1,62 @@
-import { Problem } from '../input/problem.js'
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { messageOf, Problem } from '../input/problem.js'
+import { plural } from '../input/text.js'
+import { mergeShards, refuseOverwriting } from '../report/merge.js'
+import { JUNIT_FILE, RESULTS_FILE } from '../report/result-files.js'
+import { readShard, refuseOverlap } from '../report/shard.js'
 
-export default function report(): number {
-  throw new Problem('rehearse report is not built yet.')
+function writePage(path: string, html: string): void {
+  const draft = `${path}.${process.pid}.draft`
+  try {
+    mkdirSync(dirname(path), { recursive: true })
+    writeFileSync(draft, html)
+    renameSync(draft, path)
+  } finally {
+    rmSync(draft, { force: true })
+  }
+}
+
+/** The exit code says whether the page was built, and not whether the scenarios passed. */
+export default async function report(
+  names: string[],
+  { output, json }: { output: string; json?: boolean },
+): Promise<number> {
+  if (!/\.html?$/i.test(output)) {
+    throw new Problem(
+      `--output names the page's file, and "${output}" does not end in .html.`,
+      `Try --output ${join(output, 'index.html')}.`,
+    )
+  }
+  const shards = names.map((name) => readShard(process.cwd(), name))
+  refuseOverlap(shards)
+  const folder = dirname(output)
+  const pageOnly = shards.find((shard) => !shard.results)
+  const merging = shards.length > 1 && !pageOnly
+  if (merging) refuseOverwriting(shards, folder)
+
+  const html = await (await import('../report/page.js')).buildPage(shards)
+  try {
+    writePage(output, html)
+    if (merging) mergeShards(shards, folder)
+  } catch (error) {
+    throw new Problem(
+      `the report cannot be written: ${messageOf(error)}.`,
+      'Free some space, or choose another --output.',
+    )
+  }
+
+  const scenarios = shards.flatMap((shard) => shard.tests).filter((test) => !test.isRunError).length
+  const merged = merging
+    ? { results: join(folder, RESULTS_FILE), junit: join(folder, JUNIT_FILE) }
+    : undefined
+  if (json) console.log(JSON.stringify({ page: output, scenarios, ...merged }, null, 2))
+  else {
+    console.log(`Wrote ${output}, with ${plural(scenarios, 'scenario')}. Open it in a browser.`)
+    if (merged)
+      console.log(`Merged ${plural(shards.length, 'shard')} into ${merged.results} and ${merged.junit}.`)
+    else if (shards.length > 1)
+      console.log(`Only the page is merged, since "${pageOnly?.name}" has no ${RESULTS_FILE}.`)
+  }
+  return 0
 }

@@ -17,6 +17,15 @@ export interface UserAttachment {
   body: string | Buffer
 }
 
+/** A link costs no space, but not every file system makes one. */
+export function linkOrCopy(from: string, to: string): void {
+  try {
+    linkSync(from, to)
+  } catch {
+    copyFileSync(from, to)
+  }
+}
+
 /** An allure-results folder that is being filled. A saved file that is gone gives no attachment. */
 export class AllureFolder {
   constructor(
@@ -49,11 +58,7 @@ export class AllureFolder {
       return [this.attach({ name: `${name} (the start)`, mediaType: 'text/markdown', body })]
     }
     const source = `${randomUUID()}-attachment.md`
-    try {
-      linkSync(path, join(this.folder, source))
-    } catch {
-      copyFileSync(path, join(this.folder, source))
-    }
+    linkOrCopy(path, join(this.folder, source))
     return [{ name, type: 'text/markdown', source }]
   }
 

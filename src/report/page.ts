@@ -1,0 +1,87 @@
+import { randomUUID } from 'node:crypto'
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { AllureReport } from '@allurereport/core'
+import AwesomePlugin, { type AwesomePluginOptions } from '@allurereport/plugin-awesome'
+import { Problem } from '../input/problem.js'
+import { plural } from '../input/text.js'
+import { MOST_MEGABYTES, type Shard } from './shard.js'
+
+const OPTIONS: AwesomePluginOptions = {
+  singleFile: true,
+  reportName: 'Rehearsal',
+  groupBy: ['feature'],
+  stepTreeExpansion: 'expand_failed_only',
+}
+
+// Allure's template has the tag and its set-up, whatever the options say.
+const TAG_MANAGER =
+  /<script async src="https:\/\/www\.googletagmanager\.com[^>]*><\/script>\s*<script>[^]*?<\/script>/
+
+/** Only Allure's own scripts run, and nothing is fetched, whatever an attachment holds. */
+function offline(html: string): string {
+  const nonce = randomUUID()
+  const policy = [
+    "default-src 'none'",
+    `script-src 'nonce-${nonce}'`,
+    "style-src 'unsafe-inline' data:",
+    ...['img', 'font', 'media', 'frame', 'connect'].map((kind) => `${kind}-src data: blob:`),
+    "form-action 'none'",
+  ].join('; ')
+  const page = html
+    .replace(TAG_MANAGER, '')
+    .replaceAll('<script', `<script nonce="${nonce}"`)
+    .replace('<head>', `<head>\n    <meta http-equiv="Content-Security-Policy" content="${policy}">`)
+  if (page.includes('googletagmanager.com') || !page.includes('Content-Security-Policy')) {
+    throw new Problem(
+      "this version of Allure's page cannot be made offline.",
+      'Install @allurereport/plugin-awesome 3.18.',
+    )
+  }
+  return page
+}
+
+async function generate(shards: readonly Shard[], scratch: string) {
+  let html: string | undefined
+  const addFile = (path: string, data: Buffer) => {
+    if (path.endsWith('index.html')) html = data.toString()
+    return Promise.resolve(join(scratch, path))
+  }
+  const report = new AllureReport({
+    name: 'Rehearsal',
+    output: scratch,
+    open: false,
+    port: undefined,
+    reportFiles: { addFile },
+    plugins: [{ id: 'awesome', enabled: true, options: OPTIONS, plugin: new AwesomePlugin(OPTIONS) }],
+  })
+  await report.start()
+  for (const shard of shards) await report.readDirectory(shard.allureFolder)
+  await report.done()
+  return { html, tests: (await report.store.allTestResults({ includeRetries: true })).length }
+}
+
+/** One HTML file that holds every shard's results and makes no request. */
+export async function buildPage(shards: readonly Shard[]): Promise<string> {
+  if (shards.reduce((sum, shard) => sum + shard.bytes, 0) > MOST_MEGABYTES * 1024 * 1024) {
+    throw new Problem(
+      `the results are over the limit of ${MOST_MEGABYTES} MB for one page.`,
+      'Split the run with --shard or --tags, and build a page for each part.',
+    )
+  }
+  // Allure rearranges whatever is in its output folder, so it gets an empty one.
+  const scratch = mkdtempSync(join(tmpdir(), 'rehearsal-page-'))
+  const { html, tests } = await generate(shards, scratch).finally(() =>
+    rmSync(scratch, { recursive: true, force: true }),
+  )
+  // Allure logs its faults and goes on, which could leave a failure off the page.
+  const expected = shards.reduce((sum, shard) => sum + shard.tests.length, 0)
+  if (html === undefined || tests < expected) {
+    throw new Problem(
+      `Allure could not build a page of all ${plural(expected, 'result')}.`,
+      'Its reason is above.',
+    )
+  }
+  return offline(html)
+}

@@ -1,0 +1,155 @@
+import { existsSync, readdirSync, statSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { z } from 'zod'
+import { oneLine } from '../input/escape.js'
+import { messageOf, Problem } from '../input/problem.js'
+import { plural, readText } from '../input/text.js'
+import { RUN_ERROR_LABEL } from './allure/test.js'
+import {
+  ALLURE_FOLDER,
+  RESULTS_FILE,
+  RESULTS_VERSION,
+  type ReportedScenario,
+  type RunFacts,
+} from './result-files.js'
+
+/** A page is one string, and the longest that Node and browsers hold is twice this. */
+export const MOST_MEGABYTES = 256
+
+const AGAIN = 'Copy the whole folder again, or run the scenarios again.'
+
+/** What one run left, in a reports folder or an allure-results folder. */
+export interface Shard {
+  /** As the user named it. */
+  name: string
+  folder: string
+  allureFolder: string
+  /** The files of `allureFolder`. */
+  files: string[]
+  bytes: number
+  tests: { fullName: string; isRunError: boolean }[]
+  /** Absent when only Allure's files were given. */
+  results?: RunFacts & { scenarios: ReportedScenario[] }
+}
+
+const verdict = z.enum(['passed', 'failed', 'error'])
+const row = z.object({
+  characteristic: z.string(),
+  reason: z.string(),
+  evidence: z.array(z.object({ quote: z.string() })),
+})
+const step = z.object({
+  text: z.string(),
+  status: z.string(),
+  source: z.string(),
+  rows: z.array(row).optional(),
+})
+const scenario = z.object({
+  name: z.string(),
+  feature: z.string(),
+  uri: z.string(),
+  line: z.number(),
+  verdict: verdict.or(z.literal('skipped')),
+  shown: z.number(),
+  trials: z.array(z.object({ verdict, startedAt: z.number(), ms: z.number(), steps: z.array(step) })),
+})
+const resultsFile = z.object({
+  runId: z.string(),
+  startedAt: z.number(),
+  ms: z.number(),
+  error: z.string().optional(),
+  scenarios: z.array(scenario),
+})
+const allureFile = z.object({
+  name: z.string(),
+  fullName: z.string().optional(),
+  labels: z.array(z.object({ name: z.string() })).default([]),
+})
+
+function readJson(cwd: string, file: string): unknown {
+  const text = readText(cwd, file, MOST_MEGABYTES)
+  try {
+    return JSON.parse(text)
+  } catch (error) {
+    throw new Problem(`the file is damaged: ${oneLine(messageOf(error))}.`, AGAIN, { file })
+  }
+}
+
+function checked<Shape>(schema: z.ZodType<Shape>, data: unknown, file: string): Shape {
+  const parsed = schema.safeParse(data)
+  if (parsed.success) return parsed.data
+  const [issue] = parsed.error.issues
+  throw new Problem(`the file is damaged at "${issue?.path.join('.')}": ${issue?.message}.`, AGAIN, { file })
+}
+
+function readResults(cwd: string, file: string): Shard['results'] {
+  const data = readJson(cwd, file)
+  const version = (data as { version?: unknown } | null)?.version
+  if (version !== RESULTS_VERSION) {
+    throw new Problem(
+      `its version is ${oneLine(JSON.stringify(version) ?? 'missing', 40)}, and this Rehearsal reads version ${RESULTS_VERSION}.`,
+      'Use the same version of cucumber-rehearsal for the run and for the report.',
+      { file },
+    )
+  }
+  // The schema names only what merging rests on, so the scenarios are taken as they were written.
+  checked(resultsFile, data, file)
+  return data as Shard['results']
+}
+
+function readAllure(cwd: string, name: string) {
+  const allureFolder = resolve(cwd, name)
+  const entries = existsSync(allureFolder) ? readdirSync(allureFolder, { withFileTypes: true }) : []
+  const files = entries.filter((entry) => entry.isFile()).map((entry) => entry.name)
+  const bytes = files.reduce((sum, file) => sum + statSync(join(allureFolder, file)).size, 0)
+  const tests = files
+    .filter((file) => file.endsWith('-result.json'))
+    .map((file) => checked(allureFile, readJson(cwd, join(name, file)), join(name, file)))
+    .map((test) => ({
+      fullName: test.fullName ?? test.name,
+      isRunError: test.labels.some((label) => label.name === RUN_ERROR_LABEL),
+    }))
+  return { allureFolder, files, bytes, tests }
+}
+
+export function readShard(cwd: string, name: string): Shard {
+  const folder = resolve(cwd, name)
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new Problem(`there is no folder "${name}".`, 'Run npx cucumber-js first, or name a reports folder.')
+  }
+  const has = (entry: string) => existsSync(join(folder, entry))
+  const results = has(RESULTS_FILE) ? readResults(cwd, join(name, RESULTS_FILE)) : undefined
+  const allure = readAllure(cwd, results || has(ALLURE_FOLDER) ? join(name, ALLURE_FOLDER) : name)
+  if (!results && allure.tests.length === 0) {
+    throw new Problem(
+      `there are no results in "${name}".`,
+      `Name a folder that holds ${RESULTS_FILE} and ${ALLURE_FOLDER}, one for each shard.`,
+    )
+  }
+  const found = allure.tests.filter((test) => !test.isRunError).length
+  const lostError = results?.error !== undefined && found === allure.tests.length
+  if (results && (results.scenarios.length !== found || lostError)) {
+    const expected = `${plural(results.scenarios.length, 'scenario')}${lostError ? ' and an error' : ''}`
+    throw new Problem(`${RESULTS_FILE} has ${expected}, but ${ALLURE_FOLDER} has ${found}.`, AGAIN, {
+      file: name,
+    })
+  }
+  return { name, folder, results, ...allure }
+}
+
+/** Allure would show the second as a retry, and one of the two verdicts would be lost. */
+export function refuseOverlap(shards: readonly Shard[]): void {
+  const owners = new Map<string, Shard>()
+  for (const shard of shards) {
+    for (const { fullName, isRunError } of shard.tests) {
+      const owner = owners.get(fullName) ?? shard
+      if (owner !== shard && !isRunError) {
+        throw new Problem(
+          `the scenario at ${oneLine(fullName)} is in both "${owner.name}" and "${shard.name}".`,
+          'Merge the shards of one run, each once.',
+        )
+      }
+      owners.set(fullName, shard)
+    }
+  }
+}
