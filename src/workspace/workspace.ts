@@ -1,3 +1,12 @@
+import type { Env, Options } from '../options/options.js'
+
+/** The project and the machine for which workspaces are made. */
+export interface Site {
+  projectRoot: string
+  sandbox: Options['sandbox']
+  env: Env
+}
+
 export interface CommandOptions {
   signal?: AbortSignal
   timeoutMs?: number
@@ -20,6 +29,15 @@ export interface CommandResult {
   queuedMs: number
   /** Set when the failure looks like the sandbox's doing: what it refused and which option allows it. */
   sandboxNote?: string
+}
+
+export interface LaunchOptions extends Pick<CommandOptions, 'cwd' | 'network' | 'env'> {
+  /** Also shows the workspace at its real `path`, and starts there, for a client that knows it by that name. */
+  atRealPath?: boolean
+  /** Files, folders or sockets of this machine to show read-only at their own paths, even from the project. */
+  readOnly?: readonly string[]
+  /** The same, writable. Commands must not be able to replace these paths with links. */
+  writable?: readonly string[]
 }
 
 /** A program and its arguments, ready to spawn. */
@@ -55,6 +73,9 @@ export interface Workspace {
   /** A private folder outside the workspace, removed with it. Commands cannot see it. */
   readonly scratch: string
 
+  /** What `hideFromGit` was given. */
+  readonly hiddenFromGit: readonly string[]
+
   /** `dir` is relative to the root and must exist. */
   startIn(dir: string): void
   /** Puts a folder's programs first on the PATH of later commands, read-only. */
@@ -63,6 +84,11 @@ export interface Workspace {
   hideFromGit(paths: readonly string[]): void
   /** From now on no command runs outside the sandbox: a model or a recording has had a hand in the files. */
   distrust(): void
+  /**
+   * Ends the set-up; call it at the first When. What set-up steps wrote will be committed before the next command,
+   * what set-up commands left staged or dirty stays so, and today's ignore rules hold from now on. Later calls do nothing.
+   */
+  settle(): Promise<void>
 
   /**
    * The place on this machine of a path as commands see it (relative to `cwd`, or absolute), with links
@@ -77,6 +103,6 @@ export interface Workspace {
   /** Runs a line of bash with no input, and ends every process that it started. */
   run(command: string, options?: CommandOptions): Promise<CommandResult>
   /** How to start a long-lived program, such as an MCP server, inside the same boundary as `run`. */
-  launch(argv: readonly string[], options?: Pick<CommandOptions, 'cwd' | 'network' | 'env'>): Promise<Launch>
+  launch(argv: readonly string[], options?: LaunchOptions): Promise<Launch>
   remove(): Promise<void>
 }

@@ -1,0 +1,110 @@
+import {
+  constants,
+  copyFileSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readlinkSync,
+  rmSync,
+  statSync,
+} from 'node:fs'
+import { symlinkSync, utimesSync } from 'node:fs'
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path'
+import { setImmediate } from 'node:timers/promises'
+import { Problem } from '../input/problem.js'
+import { followLinks, isWithin, realPath } from './paths.js'
+
+const FILES_BETWEEN_PAUSES = 200
+
+type Item = { path: string } & (
+  | { kind: 'folder' }
+  | { kind: 'link'; target: string }
+  | { kind: 'file'; from: string; modifiedSeconds: number }
+)
+
+/** What to copy, parents first. It is listed once and copied for every trial. */
+export type Listing = readonly Item[]
+
+/** Decides what a link becomes: a link to some target, or a copy of what it leads to. */
+type LinkRule = (link: string, path: string) => { target: string } | { copy: string }
+
+const verbatim: LinkRule = (link) => ({ target: readlinkSync(link) })
+
+export function listFolder(root: string, linkRule = verbatim): Listing {
+  const items: Item[] = []
+  const visit = (from: string, path: string): void => {
+    const stats = lstatSync(from)
+    if (stats.isSymbolicLink()) {
+      const link = linkRule(from, path)
+      if ('copy' in link) visit(link.copy, path)
+      else items.push({ kind: 'link', path, ...link })
+    } else if (stats.isDirectory()) {
+      if (path) items.push({ kind: 'folder', path })
+      for (const name of readdirSync(from)) visit(`${from}/${name}`, path ? `${path}/${name}` : name)
+    } else if (stats.isFile() && !/(^|\/)\.git$/.test(path)) {
+      // A .git file points at the original's repository.
+      items.push({ kind: 'file', path, from, modifiedSeconds: stats.mtimeMs / 1000 })
+    }
+  }
+  visit(root, '')
+  return items
+}
+
+/** Lists a folder of the user's so that no link in a copy leads back to it, or to the project. */
+export function listFixture(folder: string, project: readonly string[]): Listing {
+  const root = realPath(folder) ?? folder
+  const copied = new Map<string, string>()
+  return listFolder(root, (link, path) => {
+    const written = readlinkSync(link)
+    const end = followLinks(link, (real) => real)
+    const staysInside = !isAbsolute(written) && isWithin(resolve('/copy', dirname(path), written), '/copy')
+    if (end === undefined || (staysInside && link === join(root, path))) return { target: written }
+    if (isWithin(end, root)) return { target: relative(dirname(join(root, path)), end) || '.' }
+    if (isWithin(link, end) || isWithin(root, end) || isWithin(path, copied.get(end) ?? '/')) {
+      throw new Problem(
+        `the link "${link}" leads to a folder that holds it.`,
+        'Remove the link or point it elsewhere.',
+      )
+    }
+    if (!project.some((hidden) => isWithin(end, hidden))) return { target: end }
+    if (!statSync(end, { throwIfNoEntry: false })) {
+      throw new Problem(
+        `the link "${link}" leads to a file that does not exist.`,
+        'Remove the link or add the file.',
+      )
+    }
+    copied.set(end, path)
+    return { copy: end }
+  })
+}
+
+function make(item: Item, to: string): void {
+  if (item.kind === 'folder') mkdirSync(to)
+  else if (item.kind === 'link') symlinkSync(item.target, to)
+  else {
+    copyFileSync(item.from, to, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE)
+    // Build tools go by these times, and would otherwise redo what was prepared.
+    utimesSync(to, item.modifiedSeconds, item.modifiedSeconds)
+  }
+}
+
+/** Folders merge and anything else in the way is replaced, so nothing is written through a link. */
+function place(item: Item, folder: string): void {
+  const to = `${folder}/${item.path}`
+  try {
+    make(item, to)
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error
+    if (item.kind === 'folder' && lstatSync(to).isDirectory()) return
+    rmSync(to, { recursive: true })
+    make(item, to)
+  }
+}
+
+export async function copyListing(listing: Listing, folder: string, signal?: AbortSignal): Promise<void> {
+  for (const [index, item] of listing.entries()) {
+    if ((index + 1) % FILES_BETWEEN_PAUSES === 0) await setImmediate()
+    signal?.throwIfAborted()
+    place(item, folder)
+  }
+}

@@ -1,0 +1,28 @@
+import { join, resolve } from 'node:path'
+import { Problem } from '../input/problem.js'
+import { didYouMean } from '../input/suggest.js'
+import { isFolder, isWithin, namesIn, realPath } from './paths.js'
+
+/** The folder of a fixture or a reference: `fixtures/name`, or a project path when the name has a slash. */
+export function findFixture(projectRoot: string, name: string): string {
+  const isPath = name.includes('/')
+  const folder = resolve(projectRoot, isPath ? '.' : 'fixtures', name)
+  const real = isFolder(folder) ? realPath(folder) : undefined
+  if (!name.trim() || name === '.' || (real && isWithin(realPath(projectRoot) ?? projectRoot, real))) {
+    throw new Problem(
+      `"${name}" is not a fixture: it would show the agent the scenarios or their references.`,
+      'Name one folder, or use "this repository".',
+    )
+  }
+  if (real) return folder
+  const parent = resolve(folder, '..')
+  const lead = name.replace(/[^/]*\/*$/, '')
+  const known = namesIn(parent)
+    .filter((sibling) => !sibling.startsWith('.') && isFolder(join(parent, sibling)))
+    .map((sibling) => lead + sibling)
+  const shown = isPath ? name : `fixtures/${name}`
+  throw new Problem(
+    `there is no fixture "${name}": "${shown}" is not a folder.`,
+    known.length > 0 ? didYouMean(name, known) : 'Add the folder or correct the name.',
+  )
+}

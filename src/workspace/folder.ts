@@ -1,0 +1,155 @@
+import { existsSync, mkdirSync } from 'node:fs'
+import { isAbsolute, join, posix, relative, resolve } from 'node:path'
+import { Problem } from '../input/problem.js'
+import { Boundary, type Layout } from './boundary.js'
+import { Contents } from './contents.js'
+import { copyListing, type Listing } from './copy.js'
+import { unifiedDiff } from './diff.js'
+import { History } from './history.js'
+import { isFolder, isWithin } from './paths.js'
+import { removeFolder } from './temp.js'
+import { changesBetween, Scanner } from './tree.js'
+import type {
+  CommandOptions,
+  CommandResult,
+  Launch,
+  LaunchOptions,
+  Site,
+  Snapshot,
+  Workspace,
+} from './workspace.js'
+
+/** A workspace over a folder of this machine. Only src/workspace/ knows it by more than its interface. */
+export class FolderWorkspace implements Workspace {
+  readonly path: string
+  readonly base: string
+  private readonly boundary: Boundary
+  private readonly scanner: Scanner
+  private readonly contents: Contents
+  private readonly history: History
+  private readonly running = new Map<AbortController, Promise<unknown>>()
+  private removal?: Promise<void>
+  private start = ''
+
+  constructor(site: Site, layout: Layout) {
+    this.path = layout.path
+    this.base = layout.base
+    this.boundary = new Boundary(site, layout)
+    this.scanner = new Scanner(layout.path)
+    this.contents = new Contents(join(layout.base, 'past'))
+    const { boundary, scanner, contents } = this
+    const notes = join(layout.base, 'git')
+    this.history = new History({ boundary, scanner, contents, notes }, isWithin(layout.path, layout.base))
+  }
+
+  get root(): string {
+    return this.boundary.seen.root
+  }
+
+  get cwd(): string {
+    return join(this.root, this.start)
+  }
+
+  get scratch(): string {
+    const folder = join(this.base, 'scratch')
+    if (!this.removal) mkdirSync(folder, { recursive: true })
+    return folder
+  }
+
+  get hiddenFromGit(): readonly string[] {
+    return this.history.hidden
+  }
+
+  startIn(dir: string): void {
+    const real = this.boundary.locate(resolve(this.root, dir), 'read')
+    if (!real || !isWithin(real, this.path) || !isFolder(real)) {
+      throw new Problem(
+        `the workspace has no folder "${dir}".`,
+        'Name a folder of the fixture, after the step that adds it.',
+      )
+    }
+    this.start = relative(this.path, real)
+  }
+
+  addToPath(folder: string): void {
+    if (!this.boundary.programs.includes(folder)) this.boundary.programs.push(folder)
+  }
+
+  hideFromGit(paths: readonly string[]): void {
+    this.history.hidden.push(...paths.map((path) => posix.normalize(path).replace(/\/$/, '')))
+  }
+
+  distrust(): void {
+    this.boundary.distrusted = true
+  }
+
+  settle(): Promise<void> {
+    return this.history.settle()
+  }
+
+  /** Copies in a fixture or a repository, with the home and caches of the workspaces that prepared it. */
+  async add(listing: Listing, preparedIn: readonly string[], signal?: AbortSignal): Promise<void> {
+    const hasHistory = existsSync(join(this.path, '.git'))
+    const items = hasHistory ? listing.filter(({ path }) => !isWithin(path, '.git')) : listing
+    await this.history.adding(() => copyListing(items, this.path, signal))
+    if (preparedIn.length > 0) await this.boundary.inheritFrom(preparedIn)
+  }
+
+  locate(path: string, access: 'read' | 'write'): string | undefined {
+    return this.boundary.locate(isAbsolute(path) ? path : `${this.cwd}/${path}`, access)
+  }
+
+  async files(): Promise<string[]> {
+    const { entries } = await this.scanner.scan({ rules: this.history.settled?.rules })
+    return [...entries.keys()].sort()
+  }
+
+  async snapshot({ content } = { content: true }): Promise<Snapshot> {
+    const keep = content ? this.contents : undefined
+    const { entries, rules } = await this.scanner.scan({ rules: this.history.settled?.rules, keep })
+    const now = async () => (await this.scanner.scan({ rules })).entries
+    return {
+      changes: async () => changesBetween(entries, await now()),
+      diff: async () => unifiedDiff(entries, await now(), ({ hash }) => this.contents.get(hash)),
+    }
+  }
+
+  async run(command: string, options: CommandOptions = {}): Promise<CommandResult> {
+    const ending = new AbortController()
+    const abort = () => ending.abort(options.signal?.reason)
+    options.signal?.throwIfAborted()
+    options.signal?.addEventListener('abort', abort)
+    const result = this.runInRepository(command, { ...options, signal: ending.signal })
+    this.running.set(ending, result)
+    return result.finally(() => {
+      this.running.delete(ending)
+      options.signal?.removeEventListener('abort', abort)
+    })
+  }
+
+  private async runInRepository(command: string, options: CommandOptions): Promise<CommandResult> {
+    this.refuseIfRemoved()
+    const queuedMs = await this.history.beforeCommand(options.signal)
+    const result = await this.boundary.run(command, {
+      ...options,
+      cwd: resolve(this.cwd, options.cwd ?? '.'),
+    })
+    await this.history.afterCommand()
+    return { ...result, queuedMs: result.queuedMs + queuedMs }
+  }
+
+  async launch(argv: readonly string[], options: LaunchOptions = {}): Promise<Launch> {
+    this.refuseIfRemoved()
+    await this.history.beforeCommand()
+    return this.boundary.launch(argv, { ...options, cwd: resolve(this.cwd, options.cwd ?? '.') })
+  }
+
+  private refuseIfRemoved(): void {
+    if (this.removal) throw new Error('The workspace has been removed.')
+  }
+
+  remove(): Promise<void> {
+    for (const ending of this.running.keys()) ending.abort()
+    return (this.removal ??= Promise.allSettled(this.running.values()).then(() => removeFolder(this.base)))
+  }
+}

@@ -1,0 +1,67 @@
+import type { ChildProcess } from 'node:child_process'
+import { randomUUID } from 'node:crypto'
+import { readFileSync } from 'node:fs'
+import { attempt, namesIn } from './paths.js'
+
+/** How long to wait for the output of a process that got away. */
+const DRAIN_MS = 2000
+
+/** Everything that one command starts. All of it ends when the command does, or on `end`. */
+export interface ProcessTree {
+  env: Record<string, string>
+  watch: (child: ChildProcess, pid: number) => void
+  end: () => void
+}
+
+function kill(pid: number, signal = 'SIGKILL'): void {
+  attempt(() => process.kill(pid, signal))
+}
+
+/**
+ * The kernel ends a pid namespace with its first process, which bubblewrap names on the child's descriptor 3.
+ * Killing bubblewrap itself would leave that process behind if it were still starting.
+ */
+export function namespaceTree(): ProcessTree {
+  let first: number | undefined
+  let state: 'running' | 'ending' | 'ended' = 'running'
+  const end = () => {
+    if (state === 'ended') return
+    state = 'ending'
+    if (first) kill(first)
+  }
+  const watch = (child: ChildProcess) => {
+    child.on('exit', () => (state = 'ended'))
+    child.stdio[3]?.once('data', (info: Buffer) => {
+      first = Number(/"child-pid": (\d+)/.exec(info.toString())?.[1])
+      if (state === 'ending') end()
+    })
+  }
+  return { env: {}, watch, end }
+}
+
+function startTick(pid: number | string): number {
+  const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, 'latin1'))
+  return Number(stat?.replace(/.*\) /s, '').split(' ')[19])
+}
+
+/** With no namespace there is the process group, and for daemons that leave it, a mark that they inherit. */
+export function bareTree(): ProcessTree {
+  const mark = randomUUID()
+  let leader: ChildProcess | undefined
+  const watch = (child: ChildProcess, pid: number) => {
+    leader = child
+    const since = startTick(pid)
+    const isMarked = (other: string) =>
+      /^\d+$/.test(other) &&
+      startTick(other) >= since &&
+      attempt(() => readFileSync(`/proc/${other}/environ`).includes(mark))
+    child.on('exit', () => {
+      // The process that carries the output ignores this signal, and ends when the others have.
+      kill(-pid, 'SIGTERM')
+      for (const other of namesIn('/proc').filter(isMarked)) kill(Number(other))
+      const timer = setTimeout(() => child.stdio.forEach((stream) => stream?.destroy()), DRAIN_MS)
+      child.on('close', () => (clearTimeout(timer), kill(-pid)))
+    })
+  }
+  return { env: { PROCESS_TREE: mark }, watch, end: () => leader?.kill('SIGKILL') }
+}

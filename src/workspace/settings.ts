@@ -1,0 +1,88 @@
+import { readFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import type { Env } from '../options/options.js'
+import { attempt, findProgram, pathEntries, realPath } from './paths.js'
+import { homeOf } from './project.js'
+
+/** Takes the user name and password out of every URL. */
+export function withoutLogins(text: string): string {
+  return text.replace(/(:\/\/)[^/\s]*@/g, '$1')
+}
+
+/** Keeps the section headings of an INI, TOML or properties file, and the one-line settings with these names. */
+function onlySettings(names: RegExp): (text: string) => string {
+  const isKept = (line: string) =>
+    /^\s*\[+[\w."' -]+\]+\s*$/.test(line) ||
+    names.test(/^\s*([^=\s]+)\s*=\s*(?!\[\s*$)\S/.exec(line)?.[1] ?? '')
+  return (text) => `${text.split(/\r?\n/).filter(isKept).join('\n')}\n`
+}
+
+const npm = onlySettings(
+  /^((@[^:]+:)?registry|(https-)?proxy|noproxy|cafile|strict-ssl|nodedir|omit-lockfile-.*)$/,
+)
+const pip = onlySettings(/^((extra-)?index[-_]url|find[-_]links|trusted[-_]host|proxy|cert|timeout)$/)
+const uv = onlySettings(/^((extra-)?index-url|url|name|default|explicit|native-tls)$/)
+const cargo = onlySettings(/^(replace-with|registry|index|protocol|proxy|cainfo|git-fetch-with-cli)$/)
+const gradle = onlySettings(/^systemProp\.https?\.(proxyHost|proxyPort|nonProxyHosts)$/)
+const go = onlySettings(/^GO(PROXY|NOPROXY|SUMDB|NOSUMDB|PRIVATE|TOOLCHAIN|FLAGS)$/)
+const yarn = (text: string) => `${text.match(/^(registry|npmRegistryServer:) .*/gm)?.join('\n') ?? ''}\n`
+const maven = (text: string) =>
+  text.replace(
+    /<!--.*?-->|<(servers|properties|username|password|localRepository)\b[^>]*(?<!\/)>.*?<\/\1\s*>/gs,
+    '',
+  )
+
+type Filter = (text: string) => string
+
+const IN_HOME: Record<string, Filter> = {
+  '.npmrc': npm,
+  '.yarnrc': yarn,
+  '.yarnrc.yml': yarn,
+  '.pip/pip.conf': pip,
+  '.config/pip/pip.conf': pip,
+  '.config/uv/uv.toml': uv,
+  '.m2/settings.xml': maven,
+  '.gradle/gradle.properties': gradle,
+  '.cargo/config.toml': cargo,
+  '.config/go/env': go,
+}
+
+function onMachine(env: Env): [string, Filter][] {
+  const prefixes = ['node', 'mvn'].map((name) => findProgram(name, pathEntries(env)))
+  const [node = '/usr', mvn = '/usr'] = prefixes.map(
+    (file) => file && dirname(dirname(realPath(file) ?? file)),
+  )
+  const files: [string, Filter][] = [
+    ['/etc/npmrc', npm],
+    [join(node, 'etc/npmrc'), npm],
+    [join(dirname(dirname(process.execPath)), 'etc/npmrc'), npm],
+    ['/etc/pip.conf', pip],
+    ['/etc/uv/uv.toml', uv],
+    [join(mvn, 'conf/settings.xml'), maven],
+    ...(env.CONDA_PREFIX ? [[join(env.CONDA_PREFIX, '.condarc'), () => ''] as [string, Filter]] : []),
+  ]
+  return files.map(([file, filter]) => [realPath(file) ?? file, filter])
+}
+
+function filtered(files: [string, Filter][], folder: string): Map<string, string> {
+  return new Map(
+    files.flatMap(([file, filter]) => {
+      const text = attempt(() => readFileSync(join(folder, file), 'utf8'))
+      return text === undefined ? [] : [[file, withoutLogins(filter(text))] as const]
+    }),
+  )
+}
+
+/** The package managers' settings, cut down to where packages come from, and with no credentials. */
+export function packageSettings(env: Env): { inHome: Map<string, string>; onMachine: Map<string, string> } {
+  return { inHome: filtered(Object.entries(IN_HOME), homeOf(env)), onMachine: filtered(onMachine(env), '/') }
+}
+
+/** The certificate files that these settings name. */
+export function certificatesIn(settings: Iterable<string>): string[] {
+  return [...settings].flatMap((text) =>
+    [...text.matchAll(/^\s*(?:cafile|cert|cainfo)\s*=\s*"?(\/[^"\n]+)/gm)].map(
+      (match) => match[1]?.trim() ?? '',
+    ),
+  )
+}

@@ -1,0 +1,146 @@
+import { printable } from '../input/escape.js'
+import { Problem } from '../input/problem.js'
+import { type Listing, listFixture, listFolder } from './copy.js'
+import { createWorkspace } from './create.js'
+import { findFixture } from './fixture.js'
+import { FolderWorkspace } from './folder.js'
+import { placesOf } from './project.js'
+import { cloneRepository, findCommit } from './repository.js'
+import type { Site, Workspace } from './workspace.js'
+
+const PREPARE_MINUTES = 30
+const SHOWN_OUTPUT = 4000
+
+/** Files ready to be copied into workspaces. */
+interface Layer {
+  key: string
+  listing: Listing
+  /** The bases of the workspaces in which it was prepared, oldest first. */
+  preparedIn: readonly string[]
+}
+
+function asFolder(workspace: Workspace): FolderWorkspace {
+  if (workspace instanceof FolderWorkspace) return workspace
+  throw new TypeError('Sources fills only workspaces from createWorkspace.')
+}
+
+/** Stops waiting when `signal` aborts. The work goes on, since other trials wait for it too. */
+function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
+  signal?.throwIfAborted()
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal?.reason as Error)
+    signal?.addEventListener('abort', abort)
+    void work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', abort))
+  })
+}
+
+/** Fills a run's workspaces from fixtures and from the project's repository. Each is read and prepared once. */
+export class Sources {
+  private readonly layers = new Map<string, Promise<Layer>>()
+  private readonly added = new WeakMap<Workspace, Layer[]>()
+  private readonly stages: Workspace[] = []
+  private readonly closing = new AbortController()
+
+  constructor(private readonly site: Site) {}
+
+  async addFixture(
+    workspace: Workspace,
+    fixture: { name: string; preparedBy?: string },
+    signal?: AbortSignal,
+  ) {
+    const { projectRoot } = this.site
+    const list = () => listFixture(findFixture(projectRoot, fixture.name), placesOf(this.site).project)
+    await this.add(
+      workspace,
+      { what: `the fixture "${fixture.name}"`, list, preparedBy: fixture.preparedBy },
+      signal,
+    )
+  }
+
+  /** `leaveOut` names files and folders, relative to the project root, that no version in the clone may hold. */
+  async addRepository(
+    workspace: Workspace,
+    { ref, preparedBy, leaveOut }: { ref?: string; preparedBy?: string; leaveOut: readonly string[] },
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const list = async () => {
+      const { path, scratch } = this.newStage()
+      await cloneRepository(this.site, { ref, leaveOut, into: path, scratch }, this.closing.signal)
+      return listFolder(path)
+    }
+    const what = ref === undefined ? 'this repository' : `this repository at "${ref}"`
+    await this.add(workspace, { what, variant: leaveOut, list, preparedBy }, signal)
+  }
+
+  /** Throws the Problem that `addRepository` would, for a project with no repository or no such ref. */
+  checkRepository({ ref }: { ref?: string } = {}): void {
+    findCommit(this.site, ref)
+  }
+
+  /** Ends what is being prepared and removes what was. Call it when no trial is left. */
+  async close(): Promise<void> {
+    this.closing.abort()
+    await Promise.allSettled(this.layers.values())
+    await Promise.all(this.stages.map((stage) => stage.remove()))
+  }
+
+  private newStage(): FolderWorkspace {
+    this.closing.signal.throwIfAborted()
+    const stage = asFolder(createWorkspace(this.site))
+    this.stages.push(stage)
+    return stage
+  }
+
+  private once(key: string, make: () => Promise<Omit<Layer, 'key'>>): Promise<Layer> {
+    const layer = this.layers.get(key) ?? make().then((made) => ({ ...made, key }))
+    this.layers.set(key, layer)
+    return layer
+  }
+
+  private async add(
+    workspace: Workspace,
+    source: { what: string; variant?: unknown; list: () => Listing | Promise<Listing>; preparedBy?: string },
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const { what, variant, list, preparedBy } = source
+    const earlier = this.added.get(workspace) ?? []
+    const plain = this.once(JSON.stringify([what, variant]), async () => ({
+      listing: await list(),
+      preparedIn: [],
+    }))
+    let layer = await unlessAborted(plain, signal)
+    if (preparedBy !== undefined) {
+      const below = [...earlier, layer]
+      const key = JSON.stringify([preparedBy, below.map(({ key }) => key)])
+      layer = await unlessAborted(
+        this.once(key, () => this.prepare(what, below, preparedBy)),
+        signal,
+      )
+    }
+    await asFolder(workspace).add(layer.listing, layer.preparedIn, signal)
+    this.added.set(workspace, [...earlier, layer])
+  }
+
+  /** The command sees the earlier layers too, as it would in the trial. */
+  private async prepare(
+    what: string,
+    layers: readonly Layer[],
+    command: string,
+  ): Promise<Omit<Layer, 'key'>> {
+    const { signal } = this.closing
+    const stage = this.newStage()
+    for (const { listing, preparedIn } of layers) await stage.add(listing, preparedIn, signal)
+    const result = await stage.run(command, { signal, network: true, timeoutMs: PREPARE_MINUTES * 60_000 })
+    if (result.exitCode !== 0) {
+      const ending = result.timedOut
+        ? `ran past ${PREPARE_MINUTES} minutes`
+        : `exited with ${result.exitCode}`
+      throw new Problem(
+        `${what} could not be prepared: "${command}" ${ending}.\n${printable(result.output.slice(-SHOWN_OUTPUT)).trim()}`,
+        result.sandboxNote ?? 'Correct the command or the files that it needs.',
+      )
+    }
+    const before = layers.findLast(({ preparedIn }) => preparedIn.length > 0)?.preparedIn ?? []
+    return { listing: listFolder(stage.path), preparedIn: [...before, stage.base] }
+  }
+}

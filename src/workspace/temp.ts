@@ -1,0 +1,62 @@
+import { execFile } from 'node:child_process'
+import { lstatSync, mkdtempSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
+import { join } from 'node:path'
+import { promisify } from 'node:util'
+import { messageOf, Problem } from '../input/problem.js'
+import type { Env } from '../options/options.js'
+import { attempt, isWithin, linkTarget, namesIn, realPath } from './paths.js'
+
+// A pid means something only in its own namespace, and containers may share a temp folder.
+const PID_SPACE = linkTarget('/proc/self/ns/pid')?.replace(/\D/g, '') ?? '0'
+const OWNED = new RegExp(`^rehearsal-(\\d+)-${PID_SPACE}-\\w{6}$`)
+
+function tempRoots(env: Env): string[] {
+  return [env.TMPDIR, '/tmp', '/var/tmp'].flatMap((folder) => (folder && realPath(folder)) || [])
+}
+
+export function tempRootOutside(folders: readonly string[], env: Env): string {
+  const root = tempRoots(env).find((root) => !folders.some((folder) => isWithin(root, folder)))
+  if (root) return root
+  throw new Problem('every temp folder lies inside the project.', 'Set TMPDIR to a folder outside it.')
+}
+
+/** A private folder whose name tells `sweepWorkspaces` who owns it. */
+export function makeOwnedFolder(tempRoot: string): string {
+  try {
+    return mkdtempSync(join(tempRoot, `rehearsal-${process.pid}-${PID_SPACE}-`))
+  } catch (error) {
+    throw new Problem(`no workspace can be made: ${messageOf(error)}.`, 'Free some space or set TMPDIR.')
+  }
+}
+
+/** Removes a folder even when parts are read-only, unreadable or nested past the longest path. Follows no link. */
+export async function removeFolder(folder: string): Promise<void> {
+  try {
+    await rm(folder, { recursive: true, force: true })
+  } catch {
+    const script = 'chmod -R u+rwX "$0"; rm -rf "$0"'
+    await promisify(execFile)('/bin/sh', ['-c', script, folder], { env: { PATH: '/usr/bin:/bin' }, cwd: '/' })
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0)
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'ESRCH'
+  }
+}
+
+/** Removes the workspaces of this user's runs that died. What cannot be removed is left for the next run. */
+export async function sweepWorkspaces(env: Env): Promise<void> {
+  for (const root of new Set(tempRoots(env))) {
+    for (const name of namesIn(root)) {
+      const owner = OWNED.exec(name)?.[1]
+      if (!owner || isAlive(Number(owner))) continue
+      const stats = attempt(() => lstatSync(join(root, name)))
+      if (stats?.isDirectory() && stats.uid === process.getuid?.())
+        await removeFolder(join(root, name)).catch(() => {})
+    }
+  }
+}

@@ -1,0 +1,134 @@
+import { isUtf8 } from 'node:buffer'
+import { lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs'
+import { setImmediate } from 'node:timers/promises'
+import { type Contents, hashOf, hashOfFile, LARGEST_KEPT_BYTES, readSmallFile } from './contents.js'
+import { IgnoreRules } from './ignored.js'
+import { attempt } from './paths.js'
+import type { Change } from './workspace.js'
+
+/** Past this size a file counts as changed whenever it was written to. */
+const LARGEST_HASHED_BYTES = 64 * 1024 * 1024
+const FILES_BETWEEN_PAUSES = 500
+
+export interface Entry {
+  /** `other` is a pipe, a socket, a device or something unreadable. */
+  kind: 'file' | 'executable' | 'link' | 'other'
+  /** Equal for equal content. */
+  hash: string
+  size: number
+  /** Where it is on this machine. Bytes, when the name is not UTF-8. */
+  file: string | Buffer
+  /** Changes with every write, unless the file was written just before it was read. */
+  stamp?: string
+}
+
+/** A folder's files at one moment, by relative path, and the rules that chose them. */
+export interface Tree {
+  entries: Map<string, Entry>
+  rules: IgnoreRules
+}
+
+interface Listed {
+  name: string
+  file: string | Buffer
+}
+
+function list(folder: string | Buffer): Listed[] {
+  if (typeof folder === 'string') {
+    const names = readdirSync(folder)
+    if (!names.some((name) => name.includes('\ufffd')))
+      return names.map((name) => ({ name, file: `${folder}/${name}` }))
+  }
+  const spelt = (byte: string) => `\\x${byte.charCodeAt(0).toString(16)}`
+  return readdirSync(folder, 'buffer').map((name) => ({
+    name: isUtf8(name) ? name.toString() : name.toString('latin1').replace(/[\x80-\xff]/g, spelt),
+    file: Buffer.concat([Buffer.from(folder), Buffer.from('/'), name]),
+  }))
+}
+
+/** A second write within one tick of the file system's clock leaves the same times, so a fresh file is read again. */
+function isFresh({ ctimeMs }: Stats): boolean {
+  const tickMs = ctimeMs % 1000 === 0 ? 2000 : 20
+  return Date.now() - ctimeMs < tickMs
+}
+
+export function contentOf({ kind, file, size }: Pick<Entry, 'kind' | 'file' | 'size'>): Buffer | undefined {
+  if (kind === 'other' || size > LARGEST_KEPT_BYTES) return undefined
+  return attempt(() => (kind === 'link' ? readlinkSync(file, 'buffer') : readSmallFile(file, size)))
+}
+
+function gitignoreAmong(listed: readonly Listed[]): string | undefined {
+  const file = listed.find(({ name }) => name === '.gitignore')?.file
+  return file && attempt(() => readSmallFile(file, lstatSync(file).size).toString())
+}
+
+/** Walks one folder again and again, reading only the files that may have changed. It follows no link. */
+export class Scanner {
+  private last = new Map<string, Entry>()
+
+  constructor(private readonly root: string) {}
+
+  get rootBytes(): number {
+    return Buffer.byteLength(this.root)
+  }
+
+  /** Without `rules`, the folder's own .gitignore files decide. With `keep`, small files' contents go there. */
+  async scan({ rules, keep }: { rules?: IgnoreRules; keep?: Contents } = {}): Promise<Tree> {
+    const tree: Tree = { entries: new Map(), rules: rules ?? new IgnoreRules() }
+    const folders: Listed[] = [{ name: '', file: this.root }]
+    let seen = 0
+    for (const { name: folder, file: place } of folders) {
+      const listed = attempt(() => list(place))
+      if (!listed) {
+        tree.entries.set(folder.slice(0, -1) || '.', {
+          kind: 'other',
+          hash: 'unreadable',
+          size: 0,
+          file: place,
+        })
+        continue
+      }
+      const names = listed.map(({ name }) => name)
+      if (!rules) tree.rules.learn(folder, names, gitignoreAmong(listed))
+      const ignores = tree.rules.within(folder)
+      for (const { name, file } of listed) {
+        if (++seen % FILES_BETWEEN_PAUSES === 0) await setImmediate()
+        const stats = attempt(() => lstatSync(file, { throwIfNoEntry: false }) ?? 'gone')
+        if (stats === 'gone' || ignores(stats?.isDirectory() ? `${name}/` : name)) continue
+        if (stats?.isDirectory()) folders.push({ name: `${folder}${name}/`, file })
+        else tree.entries.set(folder + name, this.entryFor(folder + name, file, stats, keep))
+      }
+    }
+    this.last = tree.entries
+    return tree
+  }
+
+  private entryFor(path: string, file: string | Buffer, stats: Stats | undefined, keep?: Contents): Entry {
+    if (!stats?.isFile() && !stats?.isSymbolicLink())
+      return { kind: 'other', hash: `${stats?.mode}`, size: 0, file }
+    const { size } = stats
+    const stamp = `${stats.ino} ${size} ${stats.mode} ${stats.mtimeMs} ${stats.ctimeMs}`
+    const known = this.last.get(path)
+    if (known?.stamp === stamp && (!keep || size > LARGEST_KEPT_BYTES || keep.has(known.hash))) return known
+
+    const trusted = isFresh(stats) ? undefined : stamp
+    const kind = stats.isSymbolicLink() ? 'link' : stats.mode & 0o100 ? 'executable' : 'file'
+    const content = contentOf({ kind, file, size })
+    const hash = content
+      ? hashOf(content)
+      : size <= LARGEST_HASHED_BYTES && attempt(() => hashOfFile(file, size))
+    if (content && hash) keep?.keep(hash, content)
+    return { kind, hash: hash || stamp, size, file, stamp: trusted }
+  }
+}
+
+export function changesBetween(before: Tree['entries'], after: Tree['entries']): Change[] {
+  const changes: Change[] = []
+  for (const [path, entry] of after) {
+    const old = before.get(path)
+    if (!old) changes.push({ path, kind: 'added' })
+    else if (old.hash !== entry.hash || old.kind !== entry.kind) changes.push({ path, kind: 'modified' })
+  }
+  for (const path of before.keys()) if (!after.has(path)) changes.push({ path, kind: 'deleted' })
+  return changes.sort((a, b) => (a.path < b.path ? -1 : 1))
+}
