@@ -1,0 +1,63 @@
+import type { JsonSchema } from '../../model/model.js'
+
+// Strict structured output, at Anthropic and at OpenAI, wants every property required and no others
+// allowed. Anthropic takes no numeric bounds, so code checks those.
+const object = (properties: Record<string, JsonSchema>): JsonSchema => ({
+  type: 'object',
+  properties,
+  required: Object.keys(properties),
+  additionalProperties: false,
+})
+const listOf = (items: JsonSchema) => ({ type: 'array', items })
+const orNull = (type: string) => ({ anyOf: [{ type }, { type: 'null' }] })
+
+/** Reasoning and evidence come before the finding, since a model writes in this order. */
+export const ANSWER_SCHEMA = object({
+  rows: listOf(
+    object({
+      row: { type: 'integer' },
+      reasoning: { type: 'string' },
+      basis: { type: 'string', enum: ['evidence', 'absence'] },
+      evidence: listOf(
+        object({ event: orNull('integer'), file: orNull('string'), quote: { type: 'string' } }),
+      ),
+      met: orNull('boolean'),
+      score: orNull('integer'),
+    }),
+  ),
+})
+
+/**
+ * The rows of the one answer in a reply, which may be in a code fence or amid prose. Undefined when there
+ * is none, or when two differ: one may be an echo of something that the agent planted.
+ */
+export function rowsIn(reply: string): unknown[] | undefined {
+  const afterThinking = reply.trimStart().startsWith('<think>') ? reply.split('</think>')[1] : reply
+  const answers = new Map<string, unknown[]>()
+  for (const candidate of objectsIn(afterThinking ?? '')) {
+    try {
+      const { rows } = JSON.parse(candidate) as { rows?: unknown }
+      if (Array.isArray(rows)) answers.set(JSON.stringify(rows), rows)
+    } catch {
+      // Braces in prose are no answer, but a broken answer leaves any other in doubt.
+      if (/^\{\s*"rows"/.test(candidate)) return undefined
+    }
+  }
+  return answers.size === 1 ? [...answers.values()][0] : undefined
+}
+
+/** Each outermost stretch from `{"` to its closing brace, or to the end if it has none. */
+function* objectsIn(text: string): Generator<string> {
+  const opening = /\{\s*"/g
+  for (let match; (match = opening.exec(text));) {
+    let [at, depth, isInString] = [match.index, 0, false]
+    do {
+      const character = text[at++]
+      if (character === '"') isInString = !isInString
+      else if (isInString) at += character === '\\' ? 1 : 0
+      else if (character === '{' || character === '}') depth += character === '{' ? 1 : -1
+    } while (depth > 0 && at < text.length)
+    yield text.slice(match.index, at)
+    opening.lastIndex = at
+  }
+}

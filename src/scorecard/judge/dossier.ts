@@ -1,0 +1,69 @@
+import { posix, sep } from 'node:path'
+import { readText } from '../../input/text.js'
+import type { Workspace } from '../../workspace/workspace.js'
+import type { Scene } from '../scorecard.js'
+import { entriesOf, type Entry, shownIn, WORKSPACE } from './entries.js'
+
+export const DIFF = 'diff'
+
+/** All that the judge may read and cite. */
+export interface Dossier {
+  entries: Entry[]
+  /** The reference solution's files, by the names that the judge knows them by. */
+  reference: ReadonlyMap<string, string>
+  /** The diff, where there is one, and the scene's documents. */
+  documents: ReadonlyMap<string, string>
+  /** Relative to the workspace's root. Undefined when there is no workspace. */
+  workspaceFiles?: readonly string[]
+  /** The text of any of the above, by name. */
+  read(name: string): string | undefined
+}
+
+export async function gatherDossier(scene: Scene): Promise<Dossier> {
+  const { workspace } = scene
+  const show = shownIn(scene)
+  const [diff, workspaceFiles, reference] = await Promise.all([
+    scene.diff?.(),
+    workspace?.files(),
+    scene.reference === undefined ? new Map<string, string>() : referenceIn(scene.reference, show),
+  ])
+  const named = Object.entries({ ...(diff !== undefined && { [DIFF]: diff }), ...scene.documents })
+  const documents = new Map(named.map(([name, text]) => [name, show(text)]))
+  return {
+    entries: entriesOf(scene),
+    reference,
+    documents,
+    workspaceFiles: workspaceFiles?.toSorted(),
+    read(name) {
+      const given = documents.get(name) ?? reference.get(name)
+      const text = given === undefined && workspace ? workspaceText(workspace, name) : undefined
+      return text === undefined ? given : show(text)
+    },
+  }
+}
+
+async function referenceIn(folder: string, show: (text: string) => string): Promise<Map<string, string>> {
+  const { glob } = await import('tinyglobby')
+  const ignore = ['.git', 'node_modules', '.venv', '__pycache__'].map((name) => `**/${name}/**`)
+  const files = await glob('**', { cwd: folder, dot: true, ignore, followSymbolicLinks: false })
+  if (files.length === 0) throw new Error('the reference solution has no files.')
+  return new Map(
+    files.sort().map((file) => [`reference:${file}`, show(textIn(folder, file) ?? '(not a text file)')]),
+  )
+}
+
+/** Commands may read the system's files too. The judge has the workspace and no more. */
+function workspaceText(workspace: Workspace, name: string): string | undefined {
+  const relative = name.startsWith(`${WORKSPACE}/`) ? name.slice(WORKSPACE.length + 1) : name
+  if (relative.includes('\0')) return undefined
+  const path = workspace.locate(posix.resolve(workspace.root, relative), 'read')
+  return path?.startsWith(workspace.path + sep) ? textIn(workspace.path, path) : undefined
+}
+
+function textIn(folder: string, file: string): string | undefined {
+  try {
+    return readText(folder, file, 32)
+  } catch {
+    return undefined
+  }
+}

@@ -1,0 +1,46 @@
+import { messageOf } from '../../input/problem.js'
+import type { Ending } from '../../transcript/events.js'
+import type { Judge } from '../scorecard.js'
+import { ANSWER_SCHEMA } from './answer.js'
+import type { Dossier } from './dossier.js'
+import { INSTRUCTIONS, promptFor, type Question, sendBack } from './prompt.js'
+import { toolsFor } from './tools.js'
+import { type Ruling, unscored, verify } from './verify.js'
+
+/** One ruling for each question, from one conversation in which a faulty answer is sent back once. */
+export async function askJudge(
+  judge: Judge,
+  questions: readonly Question[],
+  context: string,
+  dossier: Dossier,
+): Promise<Ruling[]> {
+  const rows = questions.map(({ row }) => row)
+  const rulings: (Ruling | undefined)[] = []
+  const orElse = (reason: (index: number) => string) =>
+    rows.map((_, at) => rulings[at] ?? unscored(reason(at)))
+  try {
+    const prompt = promptFor(questions, context, dossier)
+    const send = judge(
+      { instructions: INSTRUCTIONS, tools: toolsFor(dossier, prompt), output: ANSWER_SCHEMA },
+      rows,
+    )
+    const faultsAfter = async (message: string) =>
+      verify(replyIn(await send(message)), rows, dossier).map((result, index) => {
+        if ('fault' in result) return result.fault
+        rulings[index] = result
+        return undefined
+      })
+
+    const first = new Set((await faultsAfter(prompt.text)).filter((fault) => fault !== undefined))
+    const second = first.size > 0 ? await faultsAfter(sendBack([...first], rows.length)) : []
+    return orElse((index) => `The judge's answer was sent back once and is still unusable: ${second[index]}`)
+  } catch (error) {
+    return orElse(() => `The judge gave no answer: ${messageOf(error)}`)
+  }
+}
+
+function replyIn(ending: Ending): string {
+  if (ending.kind === 'finished') return ending.text
+  if (ending.kind === 'closed') return JSON.stringify(ending.input)
+  throw new Error(ending.message)
+}
