@@ -58,8 +58,13 @@ export interface Reply {
 
 export interface CallContext {
   signal: AbortSignal
-  /** Called when the call starts to queue or back off. The function it returns is called when that ends. */
-  onWait?: (reason: string) => () => void
+  /**
+   * Called when the call starts to queue, back off or wait on a silent server. The function it returns is
+   * called when that ends, and waits do not overlap. Whose time it was is often known only later, so there
+   * are two corrections: `lostMs` went, before this wait, to an attempt that failed, and is not the agent's
+   * time; `ownMs` of this wait led to the reply after all, and is.
+   */
+  onWait?: (reason: string, lostMs?: number) => (ownMs?: number) => void
 }
 
 /** Which model plays a role, with aliases resolved. Plain data that holds no secret. */

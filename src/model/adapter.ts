@@ -1,0 +1,129 @@
+import { oneLine } from '../input/escape.js'
+import type { Endpoint } from './cast.js'
+import type { Message, Reply, Request, ToolCall } from './model.js'
+import type { Watch } from './transport.js'
+
+/** A part of a request that some servers refuse, and that a call can do without. */
+export type Feature =
+  'structured output' | 'cache_control' | 'stream_options' | 'max_completion_tokens' | 'default reasoning'
+
+export interface Attempt {
+  model: string
+  request: Request
+  without: ReadonlySet<Feature>
+  signal: AbortSignal
+  watch: Watch
+}
+
+/** One protocol. It makes one attempt, and rejects with the SDK's error or a BrokenReply. */
+export interface Adapter {
+  send(attempt: Attempt): Promise<Reply>
+}
+
+export type Connect = (endpoint: Endpoint) => Adapter
+
+/** An answer with a good status that holds no whole reply. `error` is the error object that it held instead. */
+export class BrokenReply extends Error {
+  constructor(
+    message: string,
+    readonly error?: unknown,
+  ) {
+    super(message)
+  }
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+export function parseObject(json: string): Record<string, unknown> | undefined {
+  try {
+    const value: unknown = JSON.parse(json)
+    return isRecord(value) ? value : undefined
+  } catch {
+    return undefined
+  }
+}
+
+/** The events of an event stream, or the one object of a server that answered with plain JSON. */
+export function eventsOf<Event>(body: string): Event[] {
+  const payloads = /^\s*\{/.test(body) ? [body] : dataOf(body)
+  if (payloads.length === 0) throw new BrokenReply(`its answer is not the API's: "${oneLine(body, 120)}"`)
+  return payloads
+    .filter((data) => data !== '[DONE]')
+    .map((data) => {
+      const event = parseObject(data)
+      if (!event) throw new BrokenReply(`it sent bad JSON: ${oneLine(data, 120)}`)
+      if (event.error) throw new BrokenReply('it sent an error', event.error)
+      return event as Event
+    })
+}
+
+function dataOf(stream: string): string[] {
+  return stream
+    .split(/\r?\n\r?\n/)
+    .map((event) =>
+      event
+        .split('\n')
+        .filter((line) => line.startsWith('data:'))
+        .map((line) => line.slice(5).trim())
+        .join('\n'),
+    )
+    .filter(Boolean)
+}
+
+export function tokenCount(value: unknown): number {
+  return typeof value === 'number' && value > 0 ? value : 0
+}
+
+export interface RawCall {
+  id?: string
+  name?: string
+  json: string
+}
+
+/** Every call gets an id of its own, a name and an input that a provider will accept back, whatever came. */
+export function readCalls(raw: RawCall[], cut: boolean, conversation: readonly Message[]): ToolCall[] {
+  if (raw.length === 0) return []
+  const taken = new Set(
+    conversation.flatMap((each) => ('calls' in each ? each.calls.map(({ id }) => id) : [])),
+  )
+  return raw.map(({ id: given, name, json }, index) => {
+    let id = given || 'call'
+    for (let number = taken.size; taken.has(id); number++) id = `${given || 'call'}_${number}`
+    taken.add(id)
+    const cutHere = cut && index === raw.length - 1
+    const input = json.trim() || cutHere ? parseObject(json) : {}
+    const fault = input ? missingPart(given, name) : unreadable(json, cutHere)
+    return { id, name: name || 'unnamed', input: input ?? {}, ...(fault && { fault }) }
+  })
+}
+
+function missingPart(id: string | undefined, name: string | undefined): string | undefined {
+  if (!name) return 'The call names no tool.'
+  return id ? undefined : 'The call has no id.'
+}
+
+function unreadable(json: string, cut: boolean): string {
+  return cut
+    ? 'The arguments were cut off at the output limit. Make a shorter call.'
+    : `The arguments are not a JSON object: ${oneLine(json)}`
+}
+
+/** Providers refuse a message with nothing in it. */
+export function orPlaceholder(text: string): string {
+  return text.trim() ? text : '(empty)'
+}
+
+/** A step may end between a call and its answer, but providers refuse a conversation that goes on from there. */
+export function withEveryCallAnswered(messages: readonly Message[]): Message[] {
+  return messages.flatMap((message, index): Message[] => {
+    const next = messages[index + 1]
+    if (message.role !== 'assistant' || message.calls.length === 0) return [message]
+    const answered = new Set(next?.role === 'tool' ? next.answers.map(({ id }) => id) : [])
+    const answers = message.calls
+      .filter(({ id }) => !answered.has(id))
+      .map(({ id }) => ({ id, output: 'The call did not run.', isError: true }))
+    return answers.length > 0 ? [message, { role: 'tool', answers }] : [message]
+  })
+}

@@ -1,0 +1,100 @@
+import type Anthropic from '@anthropic-ai/sdk'
+import type { Usage } from '../transcript/events.js'
+import { type Attempt, BrokenReply, eventsOf, orPlaceholder, readCalls, tokenCount } from './adapter.js'
+import type { Reply, ToolCall } from './model.js'
+
+type Block = Anthropic.ContentBlock & { json?: string }
+type Counts = Partial<Anthropic.MessageDeltaUsage>
+
+interface Draft {
+  model?: string
+  content: Block[]
+  stop_reason?: Anthropic.StopReason | null
+  usage?: Counts
+}
+
+export function readAnthropicReply(
+  body: string,
+  { model, request }: Pick<Attempt, 'model' | 'request'>,
+): Reply {
+  const events = eventsOf<Anthropic.RawMessageStreamEvent | Anthropic.Message>(body)
+  const draft = draftOf(events)
+  if (draft.stop_reason === 'model_context_window_exceeded') {
+    throw new BrokenReply('the reply filled the context window', { code: draft.stop_reason })
+  }
+  if (draft.stop_reason === 'schema_enforcement_failed') {
+    throw new BrokenReply('it could not hold the reply to the schema')
+  }
+  const blocks = draft.content.filter(Boolean)
+  const cut = draft.stop_reason === 'max_tokens'
+  const raw = blocks
+    .filter((block) => block.type === 'tool_use')
+    .map(({ id, name, input, json }) => ({ id, name, json: json || startingJson(input) }))
+  const calls = readCalls(raw, cut, request.messages)
+  const text = blocks.map((block) => (block.type === 'text' ? block.text : '')).join('')
+  const native = blocks.some(isSignedThinking) ? nativeOf(blocks, calls) : undefined
+  return {
+    message: { role: 'assistant', text, calls, ...(native && { native }) },
+    stop: cut ? 'cut' : draft.stop_reason === 'refusal' ? 'refused' : calls.length > 0 ? 'calls' : 'done',
+    model: draft.model || model,
+    usage: draft.usage && usageOf(draft.usage),
+  }
+}
+
+/** A streamed call starts with an empty input, which says nothing of its arguments. */
+function startingJson(input: unknown): string {
+  const json = JSON.stringify(input ?? {})
+  return json === '{}' ? '' : json
+}
+
+function draftOf(events: (Anthropic.RawMessageStreamEvent | Anthropic.Message)[]): Draft {
+  const draft: Draft = { content: [] }
+  for (const event of events) {
+    if (event.type === 'message' && Array.isArray(event.content)) return event
+    if (event.type === 'message_stop' && draft.stop_reason) return draft
+    if (event.type === 'message_start') {
+      draft.model = event.message.model
+      draft.usage = event.message.usage
+    } else if (event.type === 'content_block_start') draft.content[event.index] = event.content_block
+    else if (event.type === 'content_block_delta') extend(draft.content[event.index], event.delta)
+    else if (event.type === 'message_delta') {
+      draft.stop_reason = event.delta.stop_reason
+      const counts = Object.entries(event.usage ?? {}).filter(([, count]) => count !== null)
+      if (counts.length > 0) draft.usage = { ...draft.usage, ...Object.fromEntries(counts) }
+    }
+  }
+  throw new BrokenReply(draft.model ? 'the stream ended before the reply did' : "its answer is not the API's")
+}
+
+function extend(block: Block | undefined, delta: Anthropic.RawContentBlockDelta): void {
+  if (!block) throw new BrokenReply('it sent part of a block that it had not started')
+  if (delta.type === 'input_json_delta') block.json = (block.json ?? '') + delta.partial_json
+  else if (delta.type === 'text_delta' && block.type === 'text') block.text += delta.text
+  else if (delta.type === 'thinking_delta' && block.type === 'thinking') block.thinking += delta.thinking
+  else if (delta.type === 'signature_delta' && block.type === 'thinking') block.signature = delta.signature
+}
+
+function isSignedThinking(block: Block): boolean {
+  return block.type === 'redacted_thinking' || (block.type === 'thinking' && Boolean(block.signature))
+}
+
+/** The blocks in their order, thinking untouched, less what the provider would refuse to take back. */
+function nativeOf(blocks: Block[], calls: ToolCall[]): object[] {
+  const unsent = [...calls]
+  const kept = blocks.flatMap((block): object[] => {
+    if (block.type === 'text') return block.text.trim() ? [{ type: 'text', text: block.text }] : []
+    if (block.type !== 'tool_use') return isSignedThinking(block) ? [block] : []
+    return unsent.splice(0, 1).map(({ id, name, input }) => ({ type: 'tool_use', id, name, input }))
+  })
+  const endsInThought = isSignedThinking(kept.at(-1) as Block)
+  return endsInThought ? [...kept, { type: 'text', text: orPlaceholder('') }] : kept
+}
+
+function usageOf(counts: Counts): Usage {
+  return {
+    inputTokens: tokenCount(counts.input_tokens),
+    outputTokens: tokenCount(counts.output_tokens),
+    cacheReadTokens: tokenCount(counts.cache_read_input_tokens),
+    cacheWriteTokens: tokenCount(counts.cache_creation_input_tokens),
+  }
+}

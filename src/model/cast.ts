@@ -1,0 +1,132 @@
+import { Problem } from '../input/problem.js'
+import { type Env, type Options, type Provider, PROVIDERS, type Role } from '../options/options.js'
+import type { Cast } from './model.js'
+import { ALIASES, CODEX_MODEL, VENDOR_NAMES, vendorOf, VENDORS } from './providers.js'
+import { SCRIPTED } from './script.js'
+
+export interface Endpoint {
+  /** `none` for `script` and `claude-code`, which Rehearsal does not call over HTTP. */
+  protocol: 'anthropic' | 'openai' | 'none'
+  /** Has no slash at its end. Empty when it is not known. */
+  baseUrl: string
+  key?: string
+  /** The variable that holds the key. */
+  keyVariable?: string
+}
+
+type LiveProvider = Exclude<Provider, 'script'>
+
+const SIZES = { Given: 'small', When: 'large', Then: 'medium', Finally: 'small' } as const
+
+/** CI systems set a variable to nothing when its secret is missing. */
+function valueOf(env: Env, variable: string | undefined): string | undefined {
+  return (variable && env[variable]?.trim()) || undefined
+}
+
+/** Who plays a role. Throws a Problem when the model is not one that its provider could have. */
+export function castFor(
+  role: Role,
+  options: Pick<Options, 'models' | 'provider' | 'harness'>,
+  env: Env,
+): Cast {
+  if (options.provider === 'script') return SCRIPTED
+  const inCodex = role === 'When' && options.harness === 'codex'
+  const usual = inCodex && vendorOf(options.provider) === VENDORS.anthropic ? 'openai' : options.provider
+  const { named, id } = split(options.models[role]?.trim() ?? '')
+  if (named === 'script') return SCRIPTED
+  const provider = named ?? usual
+  if (id && !named) assertOwnName(provider, id)
+  if (!id && inCodex && provider === 'openai') return { provider, id: CODEX_MODEL }
+  return { provider, id: resolveAlias(provider, id || defaultModel(provider, role, env), env) }
+}
+
+/** Only a provider's name is a prefix, since ids have colons too: `ollama:qwen3:0.6b`. */
+function split(model: string): { named?: Provider; id: string } {
+  const [prefix = '', ...rest] = model.split(':')
+  const named = PROVIDERS.find((provider) => provider === prefix.toLowerCase())
+  return named ? { named, id: rest.join(':').trim() } : { id: model }
+}
+
+function defaultModel(provider: LiveProvider, role: Role, env: Env): string {
+  const { models, modelVariable } = vendorOf(provider)
+  const id = models?.[SIZES[role]] ?? valueOf(env, modelVariable)
+  if (id) return id
+  throw new Problem(
+    `the provider ${provider} has no default model, and none is set for ${role}.`,
+    `Set ${modelVariable ? `${modelVariable} or ` : ''}models.${role}.`,
+  )
+}
+
+function resolveAlias(provider: LiveProvider, id: string, env: Env): string {
+  const alias = id.toLowerCase()
+  if (!Object.hasOwn(ALIASES, alias)) return id
+  if (vendorOf(provider) !== VENDORS.anthropic) throw foreignModel(id, 'anthropic', provider)
+  return (
+    valueOf(env, `ANTHROPIC_DEFAULT_${alias.toUpperCase()}_MODEL`) ?? ALIASES[alias as keyof typeof ALIASES]
+  )
+}
+
+/** The user's own server may offer any model. So may a gateway, for which the user writes the prefix. */
+function assertOwnName(provider: LiveProvider, id: string): void {
+  if (!vendorOf(provider).baseUrl) return
+  const owner = VENDOR_NAMES.find((name) => VENDORS[name].names?.test(id))
+  if (owner && VENDORS[owner] !== vendorOf(provider)) throw foreignModel(id, owner, provider)
+}
+
+function foreignModel(id: string, owner: Provider, provider: Provider): Problem {
+  return new Problem(
+    `"${id}" is a model of ${owner}, but the provider here is ${provider}.`,
+    `Write "${owner}:${id}", or name one of ${provider}'s models as "${provider}:<id>".`,
+  )
+}
+
+/** Where a cast's calls go. It does not throw, so it also serves a replay that has no key. */
+export function endpointOf({ provider }: Cast, env: Env): Endpoint {
+  if (provider === 'script' || provider === 'claude-code') return { protocol: 'none', baseUrl: '' }
+  const { protocol, keyVariables, urlVariable, baseUrl = '' } = VENDORS[provider]
+  const url = (valueOf(env, urlVariable) ?? baseUrl).replace(/\/+$/, '')
+  const keyVariable = keyVariables.find((variable) => valueOf(env, variable))
+  return {
+    protocol,
+    baseUrl: provider === 'ollama' && url ? ollamaUrl(url) : url,
+    key: valueOf(env, keyVariable),
+    keyVariable,
+  }
+}
+
+/** Ollama takes a bare host, with or without a port. */
+function ollamaUrl(host: string): string {
+  const url = host.includes('://') ? host : `http://${host.replace(/^(\[.*\]|[^:/]+)(?=\/|$)/, '$&:11434')}`
+  return url.endsWith('/v1') ? url : `${url}/v1`
+}
+
+/** Throws a Problem unless the environment has what a call needs. It calls nothing. */
+export function assertReachable(cast: Cast, env: Env): void {
+  if (cast.provider === 'script' || cast.provider === 'claude-code') return
+  const vendor = VENDORS[cast.provider]
+  const { baseUrl, key, keyVariable } = endpointOf(cast, env)
+  if (!baseUrl) throw missing(vendor.urlVariable, cast)
+  if (!key && vendor.baseUrl) throw missing(vendor.keyVariables[0], cast)
+  if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
+    throw new Problem(`${vendor.urlVariable} is not a URL.`, 'Set it to one that begins http:// or https://.')
+  }
+  if (key && /[^ -~]/.test(key)) {
+    throw new Problem(`${keyVariable} holds a character that no key has.`, 'Copy the key again, on one line.')
+  }
+}
+
+function missing(variable: string | undefined, { provider, id }: Cast): Problem {
+  const other =
+    provider === 'anthropic' ? ", or use a signed-in Claude Code with provider: 'claude-code'" : ''
+  return new Problem(`${variable} is not set, and ${provider}:${id} needs it.`, `Set it${other}.`)
+}
+
+/** The first provider whose variable is set, and that variable. */
+export function providerFromEnv(env: Env): { provider: Provider; variable: string } | undefined {
+  for (const provider of VENDOR_NAMES) {
+    const { baseUrl, keyVariables, urlVariable } = VENDORS[provider]
+    const variable = (baseUrl ? keyVariables : [urlVariable]).find((name) => valueOf(env, name))
+    if (variable) return { provider, variable }
+  }
+  return undefined
+}

@@ -1,0 +1,39 @@
+import { onTestFinished } from 'vitest'
+import { Models } from '../../src/model/models.js'
+import { startModelServer } from '../support/model-server.js'
+
+export const CASTS = {
+  anthropic: { provider: 'anthropic', id: 'claude-sonnet-5-6' },
+  openai: { provider: 'openai', id: 'gpt-5.4' },
+}
+export const PROTOCOLS = Object.keys(CASTS)
+
+export const HASTE = { firstPauseMs: 1, longestPauseMs: 4, coldOutageMs: 0, warmOutageMs: 0 }
+
+export const requestOf = (extra) => ({
+  system: 'Be brief.',
+  messages: [{ role: 'user', text: 'Hello' }],
+  tools: [],
+  ...extra,
+})
+
+/** A model of that protocol on a scripted server. An array is answered in order, and its last item ever after. */
+export async function modelOn(protocol, script, { patience, ...options } = {}) {
+  const server = await startModelServer(
+    Array.isArray(script) ? () => script[Math.min(server.requests.length, script.length) - 1] : script,
+  )
+  onTestFinished(server.close)
+  const models = new Models({ env: server.env, runUsd: 100, patience: { ...HASTE, ...patience }, ...options })
+  const model = models.get(CASTS[protocol])
+  const ask = (extra, context) =>
+    model.replyTo(requestOf(extra), { signal: new AbortController().signal, ...context })
+  return { server, requests: server.requests, models, ask }
+}
+
+export const refusal = (status, error, headers) => ({ status, headers, body: { error } })
+
+export const streamOf = (...events) => ({
+  status: 200,
+  headers: { 'content-type': 'text/event-stream' },
+  body: events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(''),
+})
