@@ -1,0 +1,107 @@
+/** Stands in `Word.shape` for a part that only running the line would tell. */
+export const HOLE = '\0'
+
+/** Where `~` leads. Nobody's real home is known here, and it is never inside the workspace. */
+export const HOME = '/~'
+
+/** An argument after quotes, braces and known variables are dealt with. */
+export interface Word {
+  /** Its value, with unknown parts as they were written. */
+  text: string
+  /** Set when a part is unknown: the value, with `HOLE` for each such part. */
+  shape?: string
+  /** Set when it has wildcards outside quotes: the glob, with its other characters escaped. */
+  glob?: string
+  /** The command whose output it is, as in `$(find …)` or `find … | xargs`. */
+  from?: Command
+}
+
+export interface Redirection {
+  /** As written, without the descriptor: `>`, `>>`, `<`, `&>`, `>&`, `<<`, `<<<` and so on. */
+  operator: string
+  descriptor?: number
+  /** A file, another descriptor, or the text of a here-document or here-string. */
+  target: Word
+}
+
+/** A simple command. One with no words is an assignment, or the redirections of a compound command. */
+export interface Command {
+  /** As written, with assignments and redirections. */
+  source: string
+  /** The program and its arguments, wrappers included. */
+  words: Word[]
+  /** `words`, then what is left after each wrapper in turn. The last is the program that does the work. */
+  forms: Word[][]
+  /** The names of the variables that are set before the program. */
+  assignments: string[]
+  redirections: Redirection[]
+  /** The absolute folder that it runs in, if that is known. */
+  cwd?: string
+  /** Set when it moves the line's own shell: the folder afterwards, if that is known. */
+  move?: { cwd?: string }
+  /** The command that runs this one, such as `bash -c` or `find -exec`. */
+  startedBy?: Command
+  /** The command before it in a pipeline. */
+  upstream?: Command
+  /** Whether its standard output goes to another command. */
+  isPiped: boolean
+  /** Whether its error messages may be missing from the line's output. */
+  isMuted: boolean
+  /** Whether it is in a loop whose rounds cannot be counted. */
+  isLooped: boolean
+  /** Whether it runs commands that cannot be read, as `$tool x` and `eval` do. */
+  isUnreadable: boolean
+  /** A program in another language that it is given, as by `python -c`. */
+  code?: Word
+}
+
+export type Status = 'succeeded' | 'failed'
+export type Jump = 'exit' | 'return' | 'break' | 'continue'
+
+/** How the commands of a line depend on each other's exit status. */
+export type Flow =
+  /** With a `body`, the command's status is the body's. */
+  | { kind: 'command'; command: Command; body?: Flow }
+  | { kind: 'status'; status: Status }
+  | { kind: 'sequence' | 'choice' | 'pipefail'; items: Flow[] }
+  | { kind: 'branch'; test: Flow; succeeded?: Flow; failed?: Flow }
+  | { kind: 'not'; body: Flow }
+  | { kind: 'jump'; jump: Jump }
+  /** Where a jump lands. A subshell catches every kind, as `exit`. */
+  | { kind: 'catch'; jump: Jump; body: Flow }
+
+export interface CommandLine {
+  /** Every command that the line may run, in order, those in substitutions and nested shells too. */
+  commands: Command[]
+  /** The parts that may run commands other than these. Empty when the whole line could be read. */
+  unreadable: string[]
+  flow: Flow
+}
+
+export const SUCCEEDS: Flow = { kind: 'status', status: 'succeeded' }
+export const FAILS: Flow = { kind: 'status', status: 'failed' }
+export const ANY_STATUS: Flow = { kind: 'choice', items: [SUCCEEDS, FAILS] }
+
+export const sequence = (...items: Flow[]): Flow => ({ kind: 'sequence', items })
+export const perhaps = (body: Flow): Flow => ({ kind: 'choice', items: [SUCCEEDS, body] })
+export const catching = (jump: Jump, body: Flow): Flow => ({ kind: 'catch', jump, body })
+
+export function unknownWord(text: string, from?: Command): Word {
+  return { text, shape: HOLE, from }
+}
+
+/** The program's name without its folder, or nothing if only running the line would tell. */
+export function programOf([first]: readonly Word[]): string | undefined {
+  const path = first?.shape ?? first?.text
+  const name = path?.slice(path.lastIndexOf('/') + 1)
+  return name?.includes(HOLE) || (first?.glob && /[*?[]/.test(name ?? '')) ? undefined : name
+}
+
+/** The words of the program that does the work. */
+export function innermost({ forms, words }: Command): Word[] {
+  return forms.at(-1) ?? words
+}
+
+export function setOf(names: string): ReadonlySet<string> {
+  return new Set(names.split(/\s+/))
+}
