@@ -24,6 +24,10 @@ export interface InstalledGuidance {
   path: string
   /** Where it came from, relative to the project root. */
   source: string
+  /** The file through which the harness reads it, when it does not read `path` itself. */
+  carrier?: string
+  /** It may rightly stay unloaded: a rule for certain paths, or one of a folder's skills that only users invoke. */
+  onDemand?: boolean
 }
 
 /** What a scenario's set-up steps gave the agent under test. Paths are absolute, on this machine. */

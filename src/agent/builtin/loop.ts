@@ -1,0 +1,99 @@
+import type { Model, Reply, ToolCall } from '../../model/model.js'
+import type { Ending, TranscriptSink } from '../../transcript/events.js'
+import type { Brief } from '../agent.js'
+import type { Loaded } from '../guidance/loader.js'
+import type { StepLimits } from '../limits.js'
+import type { Conversation } from './conversation.js'
+import type { Toolbox } from './toolbox.js'
+
+const MAX_CUTS_IN_A_ROW = 3
+const WRAP_UP = 'You have few turns left. Finish now, and say what is still to do.'
+const GO_ON = 'Your reply was cut off at the output limit. Carry on, in smaller pieces.'
+const ANSWER_AGAIN = 'Your reply was cut off at the output limit. Give the whole answer again, more briefly.'
+const REFUSED =
+  'the provider refused to go on with this conversation.\nReword the prompt, or cast another model.'
+const ALWAYS_CUT = `${MAX_CUTS_IN_A_ROW} replies in a row were cut off at the model's output limit.\nLower the effort, or cast a model that can write more.`
+
+/** All that one act plays with. */
+export interface Scene {
+  brief: Brief
+  model: Model
+  system: string
+  toolbox: Toolbox
+  conversation: Conversation
+  transcript: TranscriptSink
+  limits: StepLimits
+  isScripted: boolean
+}
+
+export async function play(scene: Scene): Promise<Ending> {
+  const { brief, conversation, limits } = scene
+  for (let cuts = 0; ;) {
+    const limit = limits.reached()
+    if (limit) return limit
+    const { message, stop } = await nextReply(scene)
+    if (stop === 'refused') return { kind: 'error', message: REFUSED }
+    cuts = stop === 'cut' ? cuts + 1 : 0
+    if (cuts === MAX_CUTS_IN_A_ROW) return { kind: 'error', message: ALWAYS_CUT }
+    if (message.calls.length === 0 && cuts === 0) return { kind: 'finished', text: message.text }
+    for (const [position, call] of message.calls.entries()) {
+      if (await runCall(scene, call, position)) return { kind: 'closed', tool: call.name, input: call.input }
+    }
+    if (cuts > 0) conversation.tell(brief.output ? ANSWER_AGAIN : GO_ON)
+  }
+}
+
+async function nextReply({
+  brief,
+  model,
+  system,
+  toolbox,
+  conversation,
+  transcript,
+  limits,
+}: Scene): Promise<Reply> {
+  const { output, effort, tuning: { wrapUpAt, contextTokens, maxOutputTokens } = {} } = brief
+  if (limits.spending.turns + 1 === wrapUpAt) conversation.tell(WRAP_UP)
+  if (contextTokens !== undefined) conversation.trimTo(contextTokens)
+  const request = {
+    system,
+    messages: [...conversation.messages],
+    tools: toolbox.specs,
+    output,
+    effort,
+    maxOutputTokens,
+  }
+  const reply = await limits.ask((context) => model.replyTo(request, context))
+  const { text, calls } = reply.message
+  conversation.hear(reply.message)
+  transcript.record({ type: 'turn', model: reply.model, usage: reply.usage, usd: reply.usd })
+  if (text.trim()) transcript.record({ type: 'text', text })
+  for (const { id, name, input } of calls) transcript.record({ type: 'call', id, tool: name, input })
+  return reply
+}
+
+/** Returns whether the call closed the step. */
+async function runCall(scene: Scene, call: ToolCall, position: number): Promise<boolean> {
+  const { brief, toolbox, conversation, transcript, limits } = scene
+  limits.signal.throwIfAborted()
+  if (!scene.isScripted) brief.workspace?.distrust()
+  const {
+    output,
+    isError = false,
+    blocked,
+    exitCode,
+    changed = [],
+    brings,
+    closes,
+  } = await toolbox.run(call, limits)
+  const outcome = blocked ? 'blocked' : 'executed'
+  transcript.record({ type: 'result', id: call.id, outcome, output, isError, exitCode, changed })
+  conversation.answer(position, { id: call.id, output, isError })
+  if (brings) give(scene, brings)
+  return closes
+}
+
+export function give({ conversation, transcript }: Scene, { text, events }: Loaded): void {
+  if (text) conversation.tell(text)
+  for (const event of events) transcript.record(event)
+}

@@ -1,0 +1,64 @@
+import { posix, resolve } from 'node:path'
+import { readText } from '../../input/text.js'
+import type { HarnessName } from '../../options/options.js'
+import type { Workspace } from '../../workspace/workspace.js'
+import type { InstalledGuidance } from '../agent.js'
+import { carry } from './carriers.js'
+import { findGuidance, type FoundGuidance } from './find.js'
+import { Installer } from './installer.js'
+import { instructionsHome, skillHome, SKILLS_FOLDER } from './layout.js'
+
+interface Order {
+  projectRoot: string
+  path: string
+  at?: string
+  harness: HarnessName
+}
+
+/** Puts guidance where the harness looks for it, out of git's sight. */
+export function installGuidance(workspace: Workspace, order: Order): InstalledGuidance[] {
+  const installer = Installer.of(workspace)
+  const found = findGuidance(order.projectRoot, order.path, order.at)
+  const installed = found.flatMap((piece) => install(installer, piece, order))
+  const carriers = new Set<string>()
+  for (const piece of installed) {
+    const home = piece.kind === 'instructions' ? instructionsHome(piece.path) : undefined
+    const carrier = home === undefined ? undefined : carry(installer, home, order.harness)
+    if (carrier === undefined || carrier === piece.path) continue
+    carriers.add(carrier)
+    if (order.harness === 'codex' || posix.basename(piece.path) === 'AGENTS.md') piece.carrier = carrier
+  }
+  const added = [...carriers].filter((carrier) => !installer.belongsToFixture(carrier))
+  workspace.hideFromGit([...new Set([...installed.map(({ path }) => path), ...added])])
+  return installed
+}
+
+function install(installer: Installer, found: FoundGuidance, order: Order): InstalledGuidance[] {
+  const { files, text, imported, ...piece } = found
+  const { path, source } = piece
+  const from = resolve(order.projectRoot, source)
+  if (files) {
+    const place = skillHome(path)
+    const folder = place ? `${place.home}${SKILLS_FOLDER[order.harness]}/${place.name}` : path
+    for (const file of files) {
+      const to = posix.join(folder, file)
+      if (file === 'SKILL.md') installer.add(to, readText(from, file), source)
+      else installer.copy(resolve(from, file), to, source)
+    }
+    return [{ ...piece, path: folder }]
+  }
+  if (imported && installer.belongsToFixture(path) && installer.read(path) === text) return []
+  if (text === undefined) installer.copy(from, path, source)
+  else if (piece.kind === 'instructions') addInstructions(installer, path, text, source)
+  else if (installer.instructions.get(path) !== text) installer.add(path, text, source)
+  return [piece]
+}
+
+/** Instructions from several steps that go to one file follow one another in it. */
+function addInstructions(installer: Installer, path: string, text: string, source: string): void {
+  const before = installer.instructions.get(path)
+  if (before !== undefined && `\n${before.trim()}\n`.includes(`\n${text.trim()}\n`)) return
+  const all = before === undefined ? text : `${before.trimEnd()}\n\n${text}`
+  installer.write(path, all, source)
+  installer.instructions.set(path, all)
+}

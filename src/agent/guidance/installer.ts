@@ -1,0 +1,72 @@
+import { lstatSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+import { dirname, join, posix } from 'node:path'
+import { Problem } from '../../input/problem.js'
+import type { Workspace } from '../../workspace/workspace.js'
+import { statOf, textAt, within } from '../files.js'
+
+const installers = new WeakMap<Workspace, Installer>()
+
+/** Puts files in a workspace and remembers them, to tell them from the fixture's at the next step. */
+export class Installer {
+  /** The words that guidance has put in each instruction file, by path. */
+  readonly instructions = new Map<string, string>()
+  private readonly written = new Set<string>()
+
+  private constructor(readonly workspace: Workspace) {}
+
+  static of(workspace: Workspace): Installer {
+    const installer = installers.get(workspace) ?? new Installer(workspace)
+    installers.set(workspace, installer)
+    return installer
+  }
+
+  read(path: string): string | undefined {
+    return textAt(this.workspace, posix.resolve(this.workspace.root, path))
+  }
+
+  belongsToFixture(path: string): boolean {
+    if (this.written.has(path)) return false
+    const place = join(this.workspace.path, path)
+    if (!statOf(dirname(place))?.isDirectory()) return false
+    return lstatSync(place, { throwIfNoEntry: false }) !== undefined
+  }
+
+  /** Copies the content, never a link. A script's line ends are mended, since `bash\r` is no program. */
+  copy(file: string, path: string, source: string): void {
+    this.add(path, runnable(readFileSync(file)), source, statSync(file).mode | 0o600)
+  }
+
+  /** Writes a file that other guidance may have installed only with the same content. */
+  add(path: string, content: string | Buffer, source: string, mode?: number): void {
+    if (this.written.has(path) && !readFileSync(this.placeOf(path, source)).equals(Buffer.from(content))) {
+      const what = `"${source}" would overwrite "${path}", which other guidance has installed.`
+      throw new Problem(what, 'Install only one of them, or rename one.')
+    }
+    this.write(path, content, source, mode)
+  }
+
+  write(path: string, content: string | Buffer, source: string, mode?: number): void {
+    if (this.belongsToFixture(path)) {
+      const what = `"${source}" would overwrite "${path}", which the fixture has.`
+      throw new Problem(what, 'Remove it from the fixture, or install the guidance at another path.')
+    }
+    const place = this.placeOf(path, source)
+    mkdirSync(dirname(place), { recursive: true })
+    writeFileSync(place, content, { mode })
+    this.written.add(path)
+  }
+
+  private placeOf(path: string, source: string): string {
+    const place = this.workspace.locate(posix.join(this.workspace.root, path), 'write')
+    let above = place && dirname(place)
+    while (above && !statOf(above)) above = dirname(above)
+    if (place && within(this.workspace.path, place) && statOf(above)?.isDirectory()) return place
+    const what = `"${source}" cannot go at "${path}": the way there leads through a file, or out of the workspace.`
+    throw new Problem(what, 'Remove that file or link from the fixture, or choose another path.')
+  }
+}
+
+export function runnable(content: Buffer): Buffer {
+  if (!/^(\xef\xbb\xbf)?#!/.test(content.toString('latin1', 0, 5))) return content
+  return Buffer.from(content.toString('latin1').replace(/^\xef\xbb\xbf|\r(?=\n)/g, ''), 'latin1')
+}

@@ -1,0 +1,38 @@
+import { splitList } from '../../input/text.js'
+import type { HarnessName } from '../../options/options.js'
+import { readFrontmatter, textField } from './frontmatter.js'
+
+// Where in a workspace the harnesses look for guidance.
+
+export const INSTRUCTION_FILES = ['AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md', 'CLAUDE.local.md']
+export const RULES_FOLDER = '.claude/rules'
+export const COMMANDS_FOLDER = '.claude/commands'
+
+export const SKILLS_FOLDER: Record<HarnessName, string> = {
+  builtin: '.claude/skills',
+  'claude-code': '.claude/skills',
+  codex: '.agents/skills',
+}
+
+const INSTRUCTIONS =
+  /^((?:[^/]+\/)*?)(?:AGENTS\.md|(?:\.claude\/)?CLAUDE(?:\.local)?\.md|\.claude\/rules\/.+\.md)$/
+const SKILL = /^((?:[^/]+\/)*?)\.(?:claude|agents|codex)\/skills\/([^/]+)$/
+const COMMAND = /^((?:[^/]+\/)*?)\.claude\/commands\/(.+)\.md$/
+
+/** The folder that an instruction file speaks for: '' or a path that ends in a slash. */
+export function instructionsHome(path: string): string | undefined {
+  return INSTRUCTIONS.exec(path)?.[1]
+}
+
+/** The folder that a skill or a command at this path serves, and the name by which it is invoked. */
+export function skillHome(path: string): { home: string; name: string } | undefined {
+  const [, home = '', name] = SKILL.exec(path) ?? COMMAND.exec(path) ?? []
+  return name === undefined ? undefined : { home, name: name.replaceAll('/', ':') }
+}
+
+/** An instruction file's words and, for a rule that is kept to certain files, their globs. */
+export function readInstructions(path: string, text: string): { body: string; globs: string[] } {
+  if (!`/${path}`.includes(`/${RULES_FOLDER}/`)) return { body: text, globs: [] }
+  const document = readFrontmatter(text)
+  return { body: document.body, globs: splitList(textField(document, 'paths') ?? '') }
+}
