@@ -45,6 +45,7 @@ describe('a card as people save it', () => {
       'two tables': [HEAD, CHECK, '', '| Weight | Characteristic |', '|-|-|', '| 2 | The change is small |'],
       'another table': [HEAD, CHECK, PROSE, '', '| Term | Meaning |', '|-|-|', '| small | 5 lines |'],
       'no rule': ['| Characteristic | Weight |', CHECK, PROSE],
+      'a row ruled off like a header': [HEAD, CHECK, '', PROSE, '|---|---|'],
       'a rule between rows': [HEAD, CHECK, '|---|---|', PROSE],
       'no outer pipes': ['Characteristic | Weight', '--- | ---', CHECK.slice(2, -2), '', PROSE.slice(2, -2)],
       'quoted and indented': [HEAD.replace(/^/gm, '> '), `  > ${CHECK}`, `> ${PROSE}  `],
@@ -110,6 +111,7 @@ describe('a card as people save it', () => {
   it.each([
     'The agent keeps the change small.',
     '# Characteristics\n\nIt runs `a | b`.',
+    '**Characteristics:**  \nkind, brief',
     '| Input | Output |\n|-|-|\n| 1 | 2 |',
     '',
   ])('finds no scorecard in %j', (text) => expect(read(text)).toBeUndefined())
@@ -131,6 +133,7 @@ describe('a faulty card', () => {
     [[HEAD, PROSE, PROSE], 'card.md:4: this row repeats the characteristic on line 3'],
     [[HEAD, '| the agent says "a | b" | required |'], 'Write a pipe inside a cell as \\|'],
     [[HEAD, '| The change is', 'small | 2 |'], 'card.md:3: this row of the scorecard breaks off'],
+    [[HEAD, `| ${'a'.repeat(10_001)} | 2 |`], 'limit of 10,000 characters'],
     [[HEAD, '| | 2 |'], 'no characteristic'],
     [[HEAD, '| a | requierd |'], 'Did you mean "required"'],
     ...['0', '-1', 'high', '1,000', '30%', '1e999'].map((cell) => [

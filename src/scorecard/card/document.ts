@@ -34,7 +34,9 @@ export function splitMarkdown(text: string, file: string): { tables: TableRow[][
 export function refuseStrayScorecard(prose: readonly Line[], file: string): void {
   const stray = prose.find(({ text }) => {
     const cells = text.split(/[|｜│\t,;]|<\/?t[hd]>| {2}/i)
-    return cells.length > 1 && namesColumns(cells) && !/^\s*#/.test(text)
+    const isHeader =
+      /^\s*[|｜│<]/.test(text) || cells.some((cell) => /^(weight|check)$/.test(plainWord(cell)))
+    return isHeader && namesColumns(cells)
   })
   if (!stray) return
   throw new Problem(
@@ -88,11 +90,17 @@ function tablesIn(lines: readonly Line[]): PipedRow[][] {
     const follows = table !== undefined && table.at(-1) === rows[index - 1]
     const isRuledOff = !follows && isRule(rows[index + 1]?.cells ?? []) && !isRule(row.cells)
     const mayBeRow = follows || row.startsWithPipe || table?.[0]?.startsWithPipe === false
-    if (namesColumns(row.cells) || isRuledOff) tables.push([row])
+    if (namesColumns(row.cells) || (isRuledOff && !hasWeightUnder(table?.[0], row))) tables.push([row])
     else if (table && (mayBeRow || looksLikeRow(row))) table.push(row)
     else if (row.startsWithPipe) tables.push([row])
   })
   return tables
+}
+
+/** A row stays a row when an editor has ruled it off like a header. */
+function hasWeightUnder(header: TableRow | undefined, { cells }: TableRow): boolean {
+  const column = header?.cells.findIndex((cell) => plainWord(cell) === 'weight') ?? -1
+  return /^(required|[\d.]{1,3})$/.test(cells[column] ?? '')
 }
 
 function pipedRow({ text, line }: Line): PipedRow | undefined {

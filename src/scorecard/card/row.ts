@@ -1,12 +1,17 @@
 import { oneLine } from '../../input/escape.js'
 import { type Place, Problem } from '../../input/problem.js'
+import { plural } from '../../input/text.js'
 import { CHECKS } from '../checks/checks.js'
 import type { Check, Row } from '../scorecard.js'
 import type { Cells } from './columns.js'
 import { floorOf, weightOf } from './numbers.js'
-import { asCheck, asProse, plainWord } from './wording.js'
+import { asCheck, asProse, LONGEST_CELL, plainWord } from './wording.js'
 
 export function rowOf(cells: Cells, place: Place): Row {
+  if (Object.values(cells).some((cell) => cell.length > LONGEST_CELL)) {
+    const what = `a cell is over the limit of ${plural(LONGEST_CELL, 'character')}.`
+    throw new Problem(what, 'Shorten it, and put the details in prose around the table.', place)
+  }
   const words = cells.Characteristic ?? ''
   if (plainWord(words) === '') {
     throw new Problem('this row has no characteristic.', 'Say what to look for, or remove the row.', place)

@@ -3,6 +3,8 @@
 import { trimSentence } from '../../input/phrase-tokens.js'
 import { CHECKS } from '../checks/checks.js'
 
+export const LONGEST_CELL = 10_000
+
 const WRAPPED = /^(\*{1,3}|_{1,3}|`{1,2})(.+)\1$/s
 const ARGUMENT = /"(?:[^"\\]|\\.)*"|“[^“”]*”|(?<=\s)['‘«„].*|`[^`]+`(?:,\s*`[^`]+`)*|\s+/g
 const CODE_LIST = /^`[^`]+`(?:,\s*`[^`]+`)*$/
@@ -33,6 +35,7 @@ export function asCheck(cell: string): string {
 }
 
 export function isCheck(cell: string): boolean {
+  if (cell.length > LONGEST_CELL) return false
   try {
     return CHECKS.match(asCheck(cell)) !== undefined
   } catch {

@@ -1,5 +1,6 @@
-import { posix, sep } from 'node:path'
+import { posix } from 'node:path'
 import { readText } from '../../input/text.js'
+import { isWithin } from '../../workspace/paths.js'
 import type { Workspace } from '../../workspace/workspace.js'
 import type { Scene } from '../scorecard.js'
 import { entriesOf, type Entry, shownIn, WORKSPACE } from './entries.js'
@@ -57,7 +58,7 @@ function workspaceText(workspace: Workspace, name: string): string | undefined {
   const relative = name.startsWith(`${WORKSPACE}/`) ? name.slice(WORKSPACE.length + 1) : name
   if (relative.includes('\0')) return undefined
   const path = workspace.locate(posix.resolve(workspace.root, relative), 'read')
-  return path?.startsWith(workspace.path + sep) ? textIn(workspace.path, path) : undefined
+  return path && isWithin(path, workspace.path) ? textIn(workspace.path, path) : undefined
 }
 
 function textIn(folder: string, file: string): string | undefined {
