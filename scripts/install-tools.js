@@ -1,0 +1,39 @@
+import { spawnSync } from 'node:child_process'
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { join } from 'node:path'
+
+export const CLAUDE_CODE = { name: '@anthropic-ai/claude-code', version: '2.1.358' }
+export const CODEX = { name: '@openai/codex', version: '0.177.4' }
+
+// Outside the project, which the sandbox hides.
+const TOOLS =
+  process.env.REHEARSAL_TOOLS ??
+  join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'rehearsal-tools')
+
+/**
+ * Installs one pinned package from npm into a folder of its own, unless it is there already,
+ * and returns the folder that holds its programs.
+ */
+export function installTool({ name, version }) {
+  const folder = join(TOOLS, `${name.replace(/\W+/g, '-').replace(/^-/, '')}-${version}`)
+  if (!existsSync(folder)) {
+    mkdirSync(TOOLS, { recursive: true })
+    // It gets its name last, so an install that was cut short is never taken for a whole one.
+    const draft = mkdtempSync(`${folder}.`)
+    try {
+      const manifest = { private: true, dependencies: { [name]: version }, allowScripts: { [name]: true } }
+      writeFileSync(join(draft, 'package.json'), JSON.stringify(manifest))
+      console.error(`Installing ${name}@${version} in ${folder}`)
+      const { status } = spawnSync('npm', ['install', '--no-audit', '--no-fund', '--prefix', draft], {
+        cwd: draft,
+        stdio: ['ignore', 2, 2],
+      })
+      if (status !== 0) throw new Error(`npm could not install ${name}@${version}.`)
+      if (!existsSync(folder)) renameSync(draft, folder)
+    } finally {
+      rmSync(draft, { recursive: true, force: true })
+    }
+  }
+  return join(folder, 'node_modules', '.bin')
+}
