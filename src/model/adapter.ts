@@ -1,21 +1,25 @@
 import { oneLine } from '../input/escape.js'
 import type { Endpoint } from './cast.js'
 import type { Message, Reply, Request, ToolCall } from './model.js'
-import type { Watch } from './transport.js'
+import type { Watch } from './watch.js'
 
 /** A part of a request that some servers refuse, and that a call can do without. */
 export type Feature =
-  'structured output' | 'cache_control' | 'stream_options' | 'max_completion_tokens' | 'default reasoning'
+  | 'structured output'
+  | 'cache_control'
+  | 'stream_options'
+  | 'max_completion_tokens'
+  | 'long replies'
+  | 'default reasoning'
 
 export interface Attempt {
   model: string
   request: Request
   without: ReadonlySet<Feature>
-  signal: AbortSignal
   watch: Watch
 }
 
-/** One protocol. It makes one attempt, and rejects with the SDK's error or a BrokenReply. */
+/** One protocol. It makes one attempt, and rejects with whatever went wrong, for `faultOf` to sort. */
 export interface Adapter {
   send(attempt: Attempt): Promise<Reply>
 }
@@ -48,12 +52,12 @@ export function parseObject(json: string): Record<string, unknown> | undefined {
 /** The events of an event stream, or the one object of a server that answered with plain JSON. */
 export function eventsOf<Event>(body: string): Event[] {
   const payloads = /^\s*\{/.test(body) ? [body] : dataOf(body)
-  if (payloads.length === 0) throw new BrokenReply(`its answer is not the API's: "${oneLine(body, 120)}"`)
+  if (payloads.length === 0) throw new BrokenReply(`its answer is not the API's: ${body || 'it is empty'}`)
   return payloads
     .filter((data) => data !== '[DONE]')
     .map((data) => {
       const event = parseObject(data)
-      if (!event) throw new BrokenReply(`it sent bad JSON: ${oneLine(data, 120)}`)
+      if (!event) throw new BrokenReply(`it sent bad JSON: ${data}`)
       if (event.error) throw new BrokenReply('it sent an error', event.error)
       return event as Event
     })

@@ -20,7 +20,7 @@ export function readAnthropicReply(
   const events = eventsOf<Anthropic.RawMessageStreamEvent | Anthropic.Message>(body)
   const draft = draftOf(events)
   if (draft.stop_reason === 'model_context_window_exceeded') {
-    throw new BrokenReply('the reply filled the context window', { code: draft.stop_reason })
+    throw new BrokenReply('the reply filled the context window', draft.stop_reason)
   }
   if (draft.stop_reason === 'schema_enforcement_failed') {
     throw new BrokenReply('it could not hold the reply to the schema')

@@ -3,10 +3,12 @@ import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema
 import { type Attempt, type Connect, orPlaceholder, withEveryCallAnswered } from './adapter.js'
 import { readAnthropicReply } from './anthropic-reply.js'
 import type { AssistantMessage, Message } from './model.js'
-import { CLIENT_OPTIONS, post } from './transport.js'
+import { VENDORS } from './providers.js'
+import { CLIENT_OPTIONS, post, replaceHeaders } from './transport.js'
 
 /** Thinking counts against it, and every current model allows this much. */
 const MAX_OUTPUT_TOKENS = 32_000
+const MAX_OUTPUT_TOKENS_OF_OLDER_MODELS = 4096
 
 export const connect: Connect = ({ baseUrl, key, keyVariable }) => {
   const client = new Anthropic({
@@ -17,13 +19,12 @@ export const connect: Connect = ({ baseUrl, key, keyVariable }) => {
     webhookKey: null,
     openTelemetry: false,
   })
-  // This drops the headers that the SDK took from process.env. It sends a key as a bearer token only,
-  // which some compatible servers do not look for.
-  const defaultHeaders = keyVariable === 'ANTHROPIC_API_KEY' ? { 'x-api-key': key } : undefined
-  Object.assign(Reflect.get(client, '_options') as object, { defaultHeaders })
+  // The SDK sends a key as a bearer token only, which some compatible servers do not look for.
+  const compatible = keyVariable === 'ANTHROPIC_API_KEY' && baseUrl !== VENDORS.anthropic.baseUrl
+  replaceHeaders(client, compatible ? { 'x-api-key': key } : {})
   return {
     async send(attempt) {
-      return readAnthropicReply(await post(client, '/v1/messages', bodyOf(attempt), attempt), attempt)
+      return readAnthropicReply(await post(client, '/v1/messages', bodyOf(attempt), attempt.watch), attempt)
     },
   }
 }
@@ -34,7 +35,9 @@ function bodyOf({ model, request, without }: Attempt): Anthropic.MessageCreatePa
   const format = output && { type: 'json_schema' as const, schema: transformJSONSchema(output) }
   return {
     model,
-    max_tokens: request.maxOutputTokens ?? MAX_OUTPUT_TOKENS,
+    max_tokens:
+      request.maxOutputTokens ??
+      (without.has('long replies') ? MAX_OUTPUT_TOKENS_OF_OLDER_MODELS : MAX_OUTPUT_TOKENS),
     stream: true,
     // Two cache marks: one after the tools and the system prompt, which trials share, and one that
     // the provider moves along with the conversation.

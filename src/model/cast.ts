@@ -1,4 +1,5 @@
 import { Problem } from '../input/problem.js'
+import { nearest } from '../input/suggest.js'
 import { type Env, type Options, type Provider, PROVIDERS, type Role } from '../options/options.js'
 import type { Cast } from './model.js'
 import { ALIASES, CODEX_MODEL, VENDOR_NAMES, vendorOf, VENDORS } from './providers.js'
@@ -69,6 +70,11 @@ function resolveAlias(provider: LiveProvider, id: string, env: Env): string {
 /** The user's own server may offer any model. So may a gateway, for which the user writes the prefix. */
 function assertOwnName(provider: LiveProvider, id: string): void {
   if (!vendorOf(provider).baseUrl) return
+  const meant = id.includes(':') ? nearest(id.slice(0, id.indexOf(':')), PROVIDERS) : undefined
+  if (meant) throw new Problem(`"${id}" names no provider.`, `Did you mean "${id.replace(/^[^:]*/, meant)}"?`)
+  const alias = vendorOf(provider) === VENDORS.anthropic && nearest(id, Object.keys(ALIASES))
+  if (alias && alias !== id.toLowerCase())
+    throw new Problem(`there is no model "${id}".`, `Did you mean "${alias}"?`)
   const owner = VENDOR_NAMES.find((name) => VENDORS[name].names?.test(id))
   if (owner && VENDORS[owner] !== vendorOf(provider)) throw foreignModel(id, owner, provider)
 }

@@ -1,16 +1,34 @@
+import type { IncomingHttpHeaders } from 'node:http'
 import { oneLine } from '../input/escape.js'
 import { messageOf } from '../input/problem.js'
-import { type Attempt, BrokenReply, type Feature, isRecord } from './adapter.js'
+import { type Attempt, BrokenReply, type Feature, isRecord, parseObject } from './adapter.js'
+import { HttpFailure } from './transport.js'
+
+/** Another attempt may well succeed. */
+export interface PassingFault {
+  kind: 'passing' | 'throttled' | 'stalled'
+  cause: string
+  retryAfterMs?: number
+}
 
 /** Why an attempt brought no reply. `cause` is fit to show. */
-export type Fault = { cause: string } & (
-  | { kind: 'passing' | 'throttled' | 'stalled'; retryAfterMs?: number }
-  | { kind: 'unsupported'; feature: Feature }
-  | { kind: 'bad-key' | 'no-quota' | 'overflow' | 'unknown-model' | 'wrong-url' | 'rejected' }
-)
+export type Fault =
+  | PassingFault
+  | { kind: 'unsupported'; cause: string; feature: Feature }
+  | { kind: 'bad-key' | 'no-quota' | 'overflow' | 'unknown-model' | 'wrong-url' | 'rejected'; cause: string }
 
-/** A wait longer than this is a daily or monthly quota, and no run should sit it out. */
+/** What a server said of an error. Other fields are left out, since they may echo the conversation. */
+interface Report {
+  status: number
+  /** Its type and codes. Empty when the body is not an API's. */
+  codes: string
+  words: string
+  retryAfterMs?: number
+}
+
+/** A wait longer than this is for a daily or monthly quota, and no run should sit it out. */
 const LONGEST_RETRY_AFTER_MS = 10 * 60_000
+const LONGEST_WORDS = 2000
 
 const BAD_KEY = /authentication_error|invalid_api_key|(invalid|incorrect) (x-)?api.key|api key not valid/i
 const NO_QUOTA =
@@ -18,7 +36,7 @@ const NO_QUOTA =
 /** DashScope reports its limit of tokens a minute with OpenAI's code for a spent quota. */
 const MINUTE_QUOTA = /allocated quota exceeded|error-code#token-limit/i
 const OVERFLOW =
-  /context.(length|window|size|limit)|prompt (is )?too long|exceeded model token limit|range of input length|request.too.large|reduce the length/i
+  /context.(length|window|size|limit)|prompt (is )?too long|exceeded model token limit|range of input length|reduce the length/i
 const UNKNOWN_MODEL =
   /model_not_found|model_decommissioned|(unknown|invalid|no such) model|not found the model|model\b.{0,100}(not found|not exist)|not_found_error.*model/i
 
@@ -27,54 +45,74 @@ const FEATURES: [Feature, RegExp][] = [
   ['stream_options', /stream_options|include_usage/],
   ['cache_control', /cache_control/],
   ['max_completion_tokens', /max_completion_tokens/],
+  ['long replies', /max_tokens/],
   ['default reasoning', /set reasoning_effort to 'none'/],
   ['structured output', /output_config|response_format|json.schema|json mode|structured.output|grammar/i],
 ]
 
+/** An error inside a stream has no status of its own. */
 const STATUS_OF_TYPE: Record<string, number> = { invalid_request_error: 400, rate_limit_error: 429 }
 
-interface Failure {
-  status?: number
-  headers?: Headers
-  error?: unknown
+/** Sorts what an adapter threw. */
+export function faultOf(thrown: unknown, attempt: Attempt, redact: (text: string) => string): Fault {
+  const shown = (text: string) => oneLine(redact(text).slice(0, LONGEST_WORDS), 300)
+  if (attempt.watch.stalled) {
+    return { kind: 'stalled', cause: `it went silent; waited ${Math.ceil(attempt.watch.tookMs / 1000)} s` }
+  }
+  if (thrown instanceof HttpFailure) {
+    const { status, headers, body } = thrown.answer
+    const json = parseObject(body)
+    const report = { ...reportOf(json?.error ?? json ?? body), status, retryAfterMs: retryAfterOf(headers) }
+    const words = headers.location ? `it redirects to ${headers.location}` : report.words
+    return sort(report, shown(`HTTP ${status}${words && `: ${words}`}`), attempt)
+  }
+  if (thrown instanceof BrokenReply && thrown.error) {
+    const report = reportOf(thrown.error)
+    return sort(report, shown(report.words), attempt)
+  }
+  return { kind: 'passing', cause: shown(rootMessage(thrown)) }
 }
 
-/** Sorts what an adapter threw: an SDK's error with or without a status, or a BrokenReply. */
-export function faultOf(thrown: unknown, attempt: Attempt, redact: (text: string) => string): Fault {
-  const { status: given, headers, error } = thrown as Failure
-  const detail = isRecord(error) && error.error ? error.error : error
-  const words = wordsOf(detail) ?? rootMessage(thrown).replace(/^\d{3} /, '')
-  const cause = oneLine(redact(given ? `HTTP ${given}: ${words}` : words), 300)
-  if (!given && !(thrown instanceof BrokenReply && error)) return { kind: 'passing', cause }
-  const status = given ?? statusInStream(detail)
-  const said = `${JSON.stringify(detail) ?? ''} ${words}`
-  const retryAfterMs = retryAfterOf(headers)
-
-  if (status === 401 || ((!given || status < 500) && BAD_KEY.test(said))) return { kind: 'bad-key', cause }
+function sort({ status, codes, words, retryAfterMs }: Report, cause: string, attempt: Attempt): Fault {
+  const said = `${codes} ${words.slice(0, LONGEST_WORDS)}`
+  if (status === 401 || (status < 500 && BAD_KEY.test(said))) return { kind: 'bad-key', cause }
   if (status === 402 || (NO_QUOTA.test(said) && !MINUTE_QUOTA.test(said))) return { kind: 'no-quota', cause }
+  if (status === 413 || /request too large/i.test(said)) return { kind: 'overflow', cause }
   if (status === 429 && (retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS) return { kind: 'no-quota', cause }
-  if (status === 413 || OVERFLOW.test(said)) return { kind: 'overflow', cause }
   if (status === 429) return { kind: 'throttled', cause, retryAfterMs }
+  if (OVERFLOW.test(said)) return { kind: 'overflow', cause }
   const feature = FEATURES.find(([each, words]) => words.test(said) && canDrop(each, attempt))?.[0]
   if (feature) return { kind: 'unsupported', feature, cause }
   // Groq refuses its own model's malformed call with a 400. Another sample may be well formed.
-  if (status >= 500 || status === 408 || status === 409 || said.includes('tool_use_failed')) {
+  if (status >= 500 || status === 408 || status === 409 || codes.includes('tool_use_failed')) {
     return { kind: 'passing', cause, retryAfterMs: retryAfterMs && Math.min(retryAfterMs, 60_000) }
   }
   if (UNKNOWN_MODEL.test(said)) return { kind: 'unknown-model', cause }
+  // A 403 that is not the API's comes from a firewall, and may be for this request alone.
+  if (status === 403 && codes) return { kind: 'bad-key', cause }
   return { kind: status < 400 || status === 404 || status === 405 ? 'wrong-url' : 'rejected', cause }
 }
 
 function canDrop(feature: Feature, { request, without }: Attempt): boolean {
   if (without.has(feature)) return false
   if (feature === 'structured output') return request.output !== undefined
+  if (feature === 'long replies') return request.maxOutputTokens === undefined
   // An effort that the user chose is recorded with the trial, so it is never changed to suit a server.
   return feature !== 'default reasoning' || request.effort === undefined
 }
 
-function wordsOf(detail: unknown): string | undefined {
-  const words = isRecord(detail) ? detail.message : detail
-  return typeof words === 'string' ? words : undefined
+function reportOf(error: unknown): Report {
+  if (!isRecord(error)) return { status: 500, codes: '', words: textOf(error) }
+  const { type, code, param, details, message, detail } = error
+  const codes = [type, code, param, isRecord(details) && details.error_code].filter(Boolean).map(textOf)
+  const status = Number(code) >= 400 && Number(code) < 600 ? Number(code) : STATUS_OF_TYPE[textOf(type)]
+  return { status: status ?? 500, codes: codes.join(' '), words: textOf(message ?? detail ?? error) }
+}
+
+/** Servers built on FastAPI list their objections, each with the `input` that it is about. */
+function textOf(value: unknown): string {
+  if (typeof value === 'string') return value
+  return JSON.stringify(value, (key, each: unknown) => (key === 'input' ? undefined : each)) ?? ''
 }
 
 function rootMessage(error: unknown): string {
@@ -82,16 +120,9 @@ function rootMessage(error: unknown): string {
   return error instanceof Error && error.cause ? rootMessage(error.cause) : messageOf(error)
 }
 
-/** An error inside a stream has no status of its own. */
-function statusInStream(detail: unknown): number {
-  if (!isRecord(detail)) return 500
-  const code = Number(detail.code)
-  return code >= 400 && code < 600 ? code : (STATUS_OF_TYPE[String(detail.type)] ?? 500)
-}
-
-function retryAfterOf(headers: Headers | undefined): number | undefined {
-  const after = headers?.get('retry-after') ?? ''
-  const inMs = Number.parseFloat(headers?.get('retry-after-ms') ?? '')
+function retryAfterOf(headers: IncomingHttpHeaders): number | undefined {
+  const after = headers['retry-after'] ?? ''
+  const inMs = Number(headers['retry-after-ms'])
   const ms = inMs >= 0 ? inMs : /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now()
   return ms >= 0 ? ms : undefined
 }

@@ -1,29 +1,32 @@
-/** How long a call waits for things, in milliseconds. */
+import type { PassingFault } from './fault.js'
+
+/** How long a call waits for things. */
 export interface Patience {
   /** The first pause before a retry. Each next one is twice as long, up to `longestPauseMs`. */
   firstPauseMs: number
   longestPauseMs: number
-  /** How long a model may do nothing but fail, if it has never replied and if it has. */
-  coldOutageMs: number
-  warmOutageMs: number
+  /**
+   * How long a model may do nothing but fail, by its signs of life: none, one or both of having replied
+   * earlier and answering 429. The last outlasts a limit by the minute.
+   */
+  outageMs: readonly [number, number, number]
   /** The silence that counts as a stall until replies show what is usual, and its bounds after that. */
   stallMs: number
   shortestStallMs: number
   longestStallMs: number
-  /** The silence after which the caller is told that it is waiting. */
-  quietMs: number
 }
 
 export const PATIENCE: Patience = {
   firstPauseMs: 100,
   longestPauseMs: 8000,
-  coldOutageMs: 2000,
-  warmOutageMs: 20_000,
+  outageMs: [2000, 20_000, 70_000],
   stallMs: 120_000,
   shortestStallMs: 15_000,
   longestStallMs: 600_000,
-  quietMs: 500,
 }
+
+/** An attempt that fails faster than this is cheap enough to make during an outage. */
+const QUICK_FAILURE_MS = 200
 
 /** What the calls to one model have shown, so that each need not find an outage for itself. */
 export class Health {
@@ -33,7 +36,7 @@ export class Health {
   private longestSilenceMs = 0
   private failures = 0
   private failingSince = 0
-  private outage?: { cause: string; restUntil: number }
+  private outage?: { fault: PassingFault; restUntil: number }
 
   constructor(private readonly patience: Patience) {}
 
@@ -44,27 +47,28 @@ export class Health {
     this.outage = undefined
   }
 
-  /**
-   * Notes a failed attempt, and says whether this is an outage, in which no call is retried. Failures come back
-   * sooner than replies, so a run of them means an outage only when it is several for every caller.
-   * `costMs` is how long another attempt would be likely to take.
-   */
-  failed(cause: string, costMs: number, stalled: boolean): boolean {
+  /** Notes a failed attempt, and says whether this is an outage, in which no call is retried. */
+  failed(fault: PassingFault, tookMs: number): boolean {
     const now = performance.now()
-    if (this.failures === 0) this.failingSince = now
-    this.failures += stalled ? 3 : 1
-    const [fewest, outageMs] =
-      this.replies > 0 ? [9, this.patience.warmOutageMs] : [6, this.patience.coldOutageMs]
-    const lasting = stalled || now - this.failingSince >= outageMs
-    if (!this.outage && !(lasting && this.failures >= Math.max(fewest, 3 * this.callers))) return false
+    if (this.failures === 0) this.failingSince = now - tookMs
+    this.failures += fault.kind === 'stalled' ? 3 : 1
+    if (!this.outage && !this.isOutage(fault, now - this.failingSince)) return false
     // Where failing is quick, every call still gets one attempt, and the first reply ends the outage.
-    this.outage = { cause, restUntil: costMs >= this.patience.quietMs ? now + costMs : 0 }
+    const restMs = tookMs + (fault.retryAfterMs ?? 0)
+    this.outage = { fault, restUntil: restMs < QUICK_FAILURE_MS ? 0 : now + restMs }
     return true
   }
 
-  /** The cause of the outage, while it is too slow to be worth another attempt. */
-  get resting(): string | undefined {
-    return this.outage && performance.now() < this.outage.restUntil ? this.outage.cause : undefined
+  /** Failures come back sooner than replies, so a run of them counts only when it is several for each caller. */
+  private isOutage({ kind }: PassingFault, lastedMs: number): boolean {
+    const signsOfLife = (Number(this.replies > 0) + Number(kind === 'throttled')) as 0 | 1 | 2
+    const enough = Math.max(this.replies > 0 ? 9 : 6, 3 * this.callers)
+    return this.failures >= enough && lastedMs >= this.patience.outageMs[signsOfLife]
+  }
+
+  /** The fault behind the outage, while another attempt would be too slow or too soon. */
+  get resting(): PassingFault | undefined {
+    return this.outage && performance.now() < this.outage.restUntil ? this.outage.fault : undefined
   }
 
   /** The silence that counts as a stall. It grows with each stall of one call, which may just be a slow one. */

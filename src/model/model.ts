@@ -59,12 +59,10 @@ export interface Reply {
 export interface CallContext {
   signal: AbortSignal
   /**
-   * Called when the call starts to queue, back off or wait on a silent server. The function it returns is
-   * called when that ends, and waits do not overlap. Whose time it was is often known only later, so there
-   * are two corrections: `lostMs` went, before this wait, to an attempt that failed, and is not the agent's
-   * time; `ownMs` of this wait led to the reply after all, and is.
+   * Called when the call starts to queue, and after every failed attempt that will be retried. So the call's time
+   * up to then was not the model's either. The function it returns is called when the wait ends.
    */
-  onWait?: (reason: string, lostMs?: number) => (ownMs?: number) => void
+  onWait?: (reason: string) => () => void
 }
 
 /** Which model plays a role, with aliases resolved. Plain data that holds no secret. */

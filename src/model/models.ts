@@ -2,11 +2,12 @@ import { Problem } from '../input/problem.js'
 import type { Env } from '../options/options.js'
 import type { Adapter } from './adapter.js'
 import { Budget } from './budget.js'
+import type { Run, Server } from './call.js'
 import { assertReachable, type Endpoint, endpointOf } from './cast.js'
 import { Gate } from './gate.js'
 import { PATIENCE, type Patience } from './health.js'
 import type { Cast, Model } from './model.js'
-import { RemoteModel, type Run, type Server } from './remote.js'
+import { RemoteModel } from './remote.js'
 import { redactor } from './secrets.js'
 
 export interface ModelsOptions {

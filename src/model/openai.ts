@@ -2,7 +2,7 @@ import OpenAI from 'openai'
 import { type Attempt, type Connect, isRecord, orPlaceholder, withEveryCallAnswered } from './adapter.js'
 import type { JsonSchema, Message } from './model.js'
 import { readOpenAiReply } from './openai-reply.js'
-import { CLIENT_OPTIONS, post } from './transport.js'
+import { CLIENT_OPTIONS, post, replaceHeaders } from './transport.js'
 
 export const connect: Connect = ({ baseUrl, key }) => {
   const client = new OpenAI({
@@ -14,12 +14,10 @@ export const connect: Connect = ({ baseUrl, key }) => {
     project: null,
     webhookSecret: null,
   })
-  // This drops the headers that the SDK took from process.env, and sends no key where there is none.
-  const defaultHeaders = key ? undefined : { Authorization: null }
-  Object.assign(Reflect.get(client, '_options') as object, { defaultHeaders })
+  replaceHeaders(client, key ? {} : { Authorization: null })
   return {
     async send(attempt) {
-      return readOpenAiReply(await post(client, '/chat/completions', bodyOf(attempt), attempt), attempt)
+      return readOpenAiReply(await post(client, '/chat/completions', bodyOf(attempt), attempt.watch), attempt)
     },
   }
 }

@@ -5,6 +5,7 @@ import type { JsonSchema, Reply, Request } from './model.js'
 export function askingInPrompt(request: Request): Request {
   if (!request.output) return request
   const ask = `Your final answer must be one JSON object and nothing else. It must match this JSON Schema:\n${JSON.stringify(request.output)}`
+  if (request.system.endsWith(ask)) return request
   return { ...request, system: [request.system, ask].filter(Boolean).join('\n\n') }
 }
 

@@ -1,14 +1,28 @@
+import type { ModelPrice } from '@pydantic/genai-prices'
 import type { Usage } from '../transcript/events.js'
 import type { Cast } from './model.js'
 import { vendorOf } from './providers.js'
 
-/** Models that are newer than the price list, and the listed model whose price each is given. */
-const PRICED_LIKE: Record<string, string> = {
-  'claude-opus-5-6': 'claude-opus-5-5',
-  'claude-sonnet-5-6': 'claude-sonnet-5-5',
+/** Default models that are newer than the price list, which wins once it has them. Dollars a million tokens. */
+const UNLISTED: Record<string, ModelPrice> = {
+  'claude-opus-5-6': { input_mtok: 4, output_mtok: 20, cache_read_mtok: 0.2, cache_write_mtok: 5 },
+  'claude-sonnet-5-6': { input_mtok: 2, output_mtok: 10, cache_read_mtok: 0.1, cache_write_mtok: 2.5 },
+  'gpt-6.3-astra': { input_mtok: 8, output_mtok: 40, cache_read_mtok: 0.4, cache_write_mtok: 10 },
 }
 
-let priceList: Promise<typeof import('@pydantic/genai-prices')> | undefined
+const found = new Map<string, Promise<ModelPrice | undefined>>()
+
+/** Asks the list once for each model: its own sums cost a tenth of a whole call's CPU. */
+function ratesOf(providerId: string, id: string): Promise<ModelPrice | undefined> {
+  const name = `${providerId}:${id}`
+  const rates =
+    found.get(name) ??
+    import('@pydantic/genai-prices').then(
+      ({ calcPrice }) => calcPrice({}, id, { providerId })?.model_price ?? UNLISTED[id],
+    )
+  found.set(name, rates)
+  return rates
+}
 
 /** US dollars for one call, by the model that the provider reported or else the one asked for. */
 export async function priceOf(
@@ -19,16 +33,21 @@ export async function priceOf(
   if (cast.provider === 'script') return 0
   const providerId = vendorOf(cast.provider).pricedAs
   if (!providerId) return undefined
-  const { calcPrice } = await (priceList ??= import('@pydantic/genai-prices'))
-  const tokens = {
-    input_tokens: usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens,
-    cache_read_tokens: usage.cacheReadTokens,
-    cache_write_tokens: usage.cacheWriteTokens,
-    output_tokens: usage.outputTokens,
-  }
-  for (const id of [reportedModel, cast.id].flatMap((id) => (id ? [id, PRICED_LIKE[id]] : []))) {
-    const price = id && calcPrice(tokens, id, { providerId })
-    if (price) return price.total_price
-  }
-  return undefined
+  const rates = (await ratesOf(providerId, reportedModel ?? cast.id)) ?? (await ratesOf(providerId, cast.id))
+  return rates && costOf(usage, rates)
+}
+
+/** A long prompt moves the whole call to a higher tier. */
+function costOf(usage: Usage, rates: ModelPrice): number {
+  const promptTokens = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens
+  const rateOf = (rate: ModelPrice[string] = 0) =>
+    typeof rate === 'number'
+      ? rate
+      : (rate.tiers.findLast(({ start }) => promptTokens > start)?.price ?? rate.base)
+  const microUsd =
+    usage.inputTokens * rateOf(rates.input_mtok) +
+    usage.outputTokens * rateOf(rates.output_mtok) +
+    usage.cacheReadTokens * rateOf(rates.cache_read_mtok ?? rates.input_mtok) +
+    usage.cacheWriteTokens * rateOf(rates.cache_write_mtok ?? rates.input_mtok)
+  return microUsd / 1e6
 }

@@ -7,7 +7,7 @@ export const ALIASES = {
 } as const
 
 /** What Codex picks when it is given no model. */
-export const CODEX_MODEL = 'gpt-5.6-sol'
+export const CODEX_MODEL = 'gpt-6.3-astra'
 
 export interface Vendor {
   protocol: 'anthropic' | 'openai'
@@ -52,15 +52,15 @@ export const VENDORS: Record<VendorName, Vendor> = {
     keyVariables: ['DASHSCOPE_API_KEY'],
     urlVariable: 'DASHSCOPE_BASE_URL',
     baseUrl: 'https://dashscope-intl.aliyuncs.com/compatible-mode/v1',
-    models: { large: 'qwen-max', medium: 'qwen-plus', small: 'qwen-flash' },
-    names: /^qwen-(max|plus|flash|turbo)/,
+    models: { large: 'qwen3.7-max', medium: 'qwen-plus', small: 'qwen-flash' },
+    names: /^qwen[\d.]*-(max|plus|flash|turbo)/,
   },
   openai: {
     protocol: 'openai',
     keyVariables: ['OPENAI_API_KEY'],
     urlVariable: 'OPENAI_BASE_URL',
     baseUrl: 'https://api.openai.com/v1',
-    // Later models refuse tools on chat completions unless their reasoning is turned off.
+    // The 5.6 models refuse tools on chat completions unless their reasoning is turned off.
     models: { large: 'gpt-5.4', medium: 'gpt-5.4', small: 'gpt-5.4-mini' },
     names: /^(gpt-\d|o\d(-|$))/,
     pricedAs: 'openai',

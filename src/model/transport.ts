@@ -1,56 +1,60 @@
-import { type IncomingMessage, request as httpRequest } from 'node:http'
+import { type IncomingHttpHeaders, request as httpRequest } from 'node:http'
 import { request as httpsRequest } from 'node:https'
+import type { Watch } from './watch.js'
 
-const MAX_BODY_BYTES = 64 * 1024 * 1024
+const MAX_BODY_MEGABYTES = 64
 /** The longest that one attempt may take, however lively its stream. */
 const ATTEMPT_MS = 30 * 60_000
 
-/** Told whenever the server sends something. */
-export interface Watch {
-  heard(): void
+interface Answer {
+  status: number
+  headers: IncomingHttpHeaders
+  body: string
 }
 
-/**
- * `fetch` for the SDKs, on Node's keep-alive agents. It resolves when the whole body is in, since nothing reads
- * half a reply, and so avoids web streams, which cost more CPU than all the rest of a call. It follows no
- * redirect, so a key goes only where the user sent it.
- */
-function fetchWhole(
-  url: string | URL | Request,
-  init: RequestInit & { watch?: Watch } = {},
-): Promise<Response> {
-  const target = new URL(url instanceof Request ? url.url : url)
-  const send = target.protocol === 'https:' ? httpsRequest : httpRequest
-  const headers = Object.fromEntries(init.headers as Headers)
-  return new Promise((resolve, reject) => {
-    const outgoing = send(target, { method: init.method, headers }, (incoming) => {
+/** An answer with a status other than 2xx. */
+export class HttpFailure extends Error {
+  constructor(readonly answer: Answer) {
+    super(`HTTP ${answer.status}`)
+  }
+}
+
+/** It follows no redirect, so a key goes only where the user sent it. */
+function exchange(url: string, { method, headers, body, signal, watch }: RequestInit & { watch: Watch }) {
+  const send = url.startsWith('https:') ? httpsRequest : httpRequest
+  return new Promise<Answer>((resolve, reject) => {
+    const outgoing = send(url, { method, headers: Object.fromEntries(headers as Headers) }, (incoming) => {
       const chunks: Buffer[] = []
       let bytes = 0
-      incoming.on('error', () => reject(new Error('the connection closed before the reply was complete')))
-      incoming.on('end', () => resolve(responseOf(incoming, Buffer.concat(chunks).toString())))
       incoming.on('data', (chunk: Buffer) => {
-        init.watch?.heard()
+        watch.heard()
         chunks.push(chunk)
         bytes += chunk.length
-        if (bytes > MAX_BODY_BYTES) outgoing.destroy(new Error('the reply is over 64 MB'))
+        if (bytes > MAX_BODY_MEGABYTES * 2 ** 20) hangUp(`the reply is over ${MAX_BODY_MEGABYTES} MB`)
+      })
+      incoming.on('error', () => reject(new Error('the connection closed before the reply was complete')))
+      incoming.on('end', () => {
+        const { statusCode: status = 0, headers } = incoming
+        resolve({ status, headers, body: Buffer.concat(chunks).toString() })
       })
     })
-    init.signal?.addEventListener('abort', () => outgoing.destroy(new Error('the call was cancelled')))
-    outgoing.on('error', reject).end(init.body)
+    const hangUp = (why: string) => outgoing.destroy(new Error(why))
+    outgoing.on('error', reject).end(body)
+    signal?.addEventListener('abort', () => hangUp('the reply did not end'))
+    watch.onCancel(() => hangUp('the call was cancelled'))
   })
 }
 
-/** As much of a Response as the SDKs read. */
-function responseOf({ statusCode: status = 0, headers }: IncomingMessage, body: string): Response {
-  const kept = Object.entries(headers).filter(([name]) => /retry|^location$/.test(name))
-  return {
-    ok: status >= 200 && status < 300,
-    status,
-    url: '',
-    headers: new Headers(kept.map(([name, value]) => [name, String(value)])),
-    body: null,
-    text: () => Promise.resolve(body),
-  } as Response
+let noHeaders: Headers | undefined
+
+/**
+ * `fetch` for the SDKs, on Node's keep-alive agents. Nothing reads half a reply, so it resolves when the whole
+ * body is in, and spares the CPU that web streams cost. The SDK is told that all is well, because its errors
+ * leave out bodies that are not in its vendor's shape.
+ */
+async function fetchWhole(url: unknown, init?: RequestInit): Promise<Response> {
+  const answer = await exchange(String(url), init as RequestInit & { watch: Watch })
+  return { ok: true, status: 200, headers: (noHeaders ??= new Headers()), answer } as unknown as Response
 }
 
 /** Options for either SDK's client. Retries and logging are Rehearsal's own. */
@@ -65,13 +69,18 @@ interface Client {
   post(path: string, options: object): { asResponse(): Promise<Response> }
 }
 
-/** The body of the answer. An error status rejects with the SDK's error. */
-export async function post(
+/** Either SDK adds headers from process.env, and has no option that stops it. This puts others in their place. */
+export function replaceHeaders(
   client: Client,
-  path: string,
-  body: object,
-  { signal, watch }: { signal: AbortSignal; watch: Watch },
-): Promise<string> {
-  const response = await client.post(path, { body, signal, fetchOptions: { watch } }).asResponse()
-  return response.text()
+  defaultHeaders: Record<string, string | null | undefined>,
+): void {
+  Object.assign(Reflect.get(client, '_options') as object, { defaultHeaders })
+}
+
+/** The body of the answer. Rejects with an HttpFailure, or with the SDK's error for a connection that failed. */
+export async function post(client: Client, path: string, body: object, watch: Watch): Promise<string> {
+  const response = await client.post(path, { body, fetchOptions: { watch } }).asResponse()
+  const { answer } = response as Response & { answer: Answer }
+  if (answer.status >= 300) throw new HttpFailure(answer)
+  return answer.body
 }

@@ -101,7 +101,10 @@ export function responsesMessage({ id, model, text, calls, usage }: WireReply) {
     output: items.map((item) => ({ ...item, status: 'completed' })),
     usage: {
       input_tokens: inputTokens,
-      input_tokens_details: { cached_tokens: usage.cacheReadTokens },
+      input_tokens_details: {
+        cached_tokens: usage.cacheReadTokens,
+        cache_write_tokens: usage.cacheWriteTokens,
+      },
       output_tokens: usage.outputTokens,
       output_tokens_details: { reasoning_tokens: 0 },
       total_tokens: inputTokens + usage.outputTokens,

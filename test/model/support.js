@@ -8,7 +8,7 @@ export const CASTS = {
 }
 export const PROTOCOLS = Object.keys(CASTS)
 
-export const HASTE = { firstPauseMs: 1, longestPauseMs: 4, coldOutageMs: 0, warmOutageMs: 0 }
+const HASTE = { firstPauseMs: 1, longestPauseMs: 4, outageMs: [0, 0, 0] }
 
 export const requestOf = (extra) => ({
   system: 'Be brief.',

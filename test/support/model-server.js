@@ -76,7 +76,10 @@ function chatMessage({ id, model, text, calls, usage }) {
       prompt_tokens,
       completion_tokens: usage.outputTokens,
       total_tokens: prompt_tokens + usage.outputTokens,
-      prompt_tokens_details: { cached_tokens: usage.cacheReadTokens },
+      prompt_tokens_details: {
+        cached_tokens: usage.cacheReadTokens,
+        cache_write_tokens: usage.cacheWriteTokens,
+      },
     },
   }
 }
@@ -115,6 +118,13 @@ const PROTOCOLS = [
   },
 ]
 
+/** Codex lists tools among its input too, and in namespaces. */
+function namesOf(tools) {
+  return tools.flatMap((tool) =>
+    tool.tools ? namesOf(tool.tools) : (tool.name ?? tool.function?.name ?? tool.type),
+  )
+}
+
 function requestOf(protocol, body, headers) {
   const all = protocol.read(body)
   const messages = all.filter((message) => !isSystem(message))
@@ -125,8 +135,11 @@ function requestOf(protocol, body, headers) {
     model: body.model,
     system: system.filter(Boolean).join('\n'),
     messages,
-    tools: (body.tools ?? []).map((tool) => tool.name ?? tool.function?.name ?? tool.type),
-    prompt: messages[asked]?.text ?? '',
+    tools: namesOf([
+      ...(body.tools ?? []),
+      ...(Array.isArray(body.input) ? body.input.filter((item) => item.tools) : []),
+    ]),
+    prompt: messages[asked]?.text.replace(/<system-reminder>.*?<\/system-reminder>\s*/gs, '') ?? '',
     turn: messages.slice(asked + 1).filter(({ role }) => role === 'assistant').length,
     lastOutput: messages.slice(asked + 1).findLast(({ role }) => role === 'tool')?.text,
     wantsJson: Boolean(body.output_config?.format ?? body.response_format ?? body.text?.format?.schema),
