@@ -1,28 +1,18 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Problem } from '../input/problem.js'
-import { followLinks, linkTarget } from './paths.js'
-import { bubblewrapFailure, ISOLATION } from './sandbox.js'
-import { type Mount, mountAt, onMachine } from './view.js'
+import { type Mount, mountAt, onMachine } from './mount.js'
+import { followLinks, isProgram } from './paths.js'
+import { ISOLATION } from './sandbox.js'
 
 export const SEEN = { root: '/workspace', home: '/home/workspace', tmp: '/tmp' }
 
-const overlays = new Map<string, boolean>()
-
-/** Overlays need bubblewrap 0.11, and a kernel and a temp folder that allow them, so one is tried in `base`. */
-export function canOverlay(program: string, base: string): boolean {
-  if (!overlays.has(program)) {
-    const [lower = '', upper = '', work = ''] = ['lower', 'upper', 'work'].map((name) =>
-      join(base, 'probe', name),
-    )
-    for (const folder of [lower, upper, work]) mkdirSync(folder, { recursive: true })
-    overlays.set(
-      program,
-      !bubblewrapFailure(program, ['--overlay-src', lower, '--overlay', upper, work, lower]),
-    )
-  }
-  return overlays.get(program) ?? false
-}
+// Abstract sockets belong to the network, so a command that shares it could reach the machine's, such as X11's.
+// Landlock (Linux 6.12) keeps it to its own. Neither bubblewrap nor Node can make those two system calls.
+const PERL = '/usr/bin/perl'
+const OWN_SOCKETS_ONLY = `my $scope = pack 'Q3', 0, 0, 1; my $rules = syscall 444, $scope, 24, 0;
+if ($rules >= 0) { syscall(446, $rules, 0) == 0 or die "landlock: $!\\n"; open my $held, '<&=', $rules; close $held }
+exec { $ARGV[0] } @ARGV; warn "$ARGV[0]: $!\\n"; exit 127`
 
 /** Stand-ins for files of this machine. Java takes the home folder from /etc/passwd, not from HOME. */
 export function standIns(base: string, settings: ReadonlyMap<string, string>): Mount[] {
@@ -48,8 +38,7 @@ function refuseLinkedMountPoints(mounts: readonly Mount[]): void {
   for (const [index, { at }] of mounts.entries()) {
     const earlier = mounts.slice(0, index)
     if (mountAt(at, earlier)?.kind !== 'write') continue
-    const real = (path: string) => onMachine(path, earlier)
-    if (followLinks(at, real) === at && linkTarget(real(at) ?? at) === undefined) continue
+    if (followLinks(at, (path) => onMachine(path, earlier)) === at) continue
     throw new Problem(`the sandbox cannot show "${at}": a command has put a link in its place.`)
   }
 }
@@ -60,13 +49,16 @@ function argsFor(mount: Mount): string[] {
   return [mount.kind === 'read' ? '--ro-bind' : '--bind', mount.from, mount.at]
 }
 
-/** Everything before the program's name. Nothing of the machine is there unless it is in `mounts` or `caches`. */
-export function bubblewrapArgs(
-  mounts: readonly Mount[],
-  caches: readonly string[],
-  network: boolean,
-  cwd: string,
-) {
+interface Confinement {
+  mounts: readonly Mount[]
+  /** More of bubblewrap's options. */
+  further: readonly string[]
+  network: boolean
+  cwd: string
+}
+
+/** Everything between bubblewrap's name and the program's. Nothing of the machine is there unless it is mounted. */
+export function bubblewrapArgs({ mounts, further, network, cwd }: Confinement): string[] {
   refuseLinkedMountPoints(mounts)
   // A mask or the root would take writes and lose them, so they are refused.
   const sealed = mounts.filter((mount) => mount.kind === 'mask' && mountAt(mount.at, mounts) === mount)
@@ -77,8 +69,9 @@ export function bubblewrapArgs(
     // Root may change kernel settings even with no capabilities.
     ...(process.getuid?.() === 0 ? ['--ro-bind', '/proc/sys', '/proc/sys'] : []),
     ...mounts.flatMap(argsFor),
-    ...caches,
+    ...further,
     ...[...sealed.map(({ at }) => at), '/'].flatMap((at) => ['--remount-ro', at]),
     ...['--chdir', cwd, '--'],
+    ...(network && isProgram(PERL) ? [PERL, '-e', OWN_SOCKETS_ONLY, '--'] : []),
   ]
 }

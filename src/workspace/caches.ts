@@ -1,4 +1,3 @@
-import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Env } from '../options/options.js'
 import { isFolder, namesIn, realPath } from './paths.js'
@@ -13,27 +12,42 @@ export interface Cache {
   original: string
   /** The tool cannot use it unless it can write there. */
   needsWriting?: boolean
+  /** The project file of a tool that also puts what it builds there, even offline. */
+  builtInto?: string
 }
 
 export function findCaches(env: Env): Cache[] {
-  const home = homeOf(env)
-  const under = (folder: string | undefined, rest = '') => folder && join(folder, rest)
-  const xdg = env.XDG_CACHE_HOME
-  const known: [name: string, inHome: string, moved?: string, needsWriting?: boolean][] = [
-    ['npm', '.npm/_cacache', under(env.npm_config_cache, '_cacache')],
-    ['corepack', '.cache/node/corepack', env.COREPACK_HOME],
-    ['pip', '.cache/pip', env.PIP_CACHE_DIR ?? under(xdg, 'pip'), true],
-    ['uv', '.cache/uv', env.UV_CACHE_DIR ?? under(xdg, 'uv'), true],
-    ['maven', '.m2/repository'],
-    ['maven-wrapper', '.m2/wrapper'],
-    ['gradle', '.gradle/caches/modules-2', under(env.GRADLE_USER_HOME, 'caches/modules-2'), true],
-    ['gradle-wrapper', '.gradle/wrapper', under(env.GRADLE_USER_HOME, 'wrapper'), true],
-    ['cargo', '.cargo/registry', under(env.CARGO_HOME, 'registry')],
-    ['go', 'go/pkg/mod', env.GOMODCACHE ?? under(env.GOPATH?.split(':')[0], 'pkg/mod')],
+  const under = (folder: string | undefined, rest: string) => folder && join(folder, rest)
+  const { XDG_CACHE_HOME: xdg, GRADLE_USER_HOME: gradle } = env
+  const known: (Omit<Cache, 'original'> & { moved?: string })[] = [
+    { name: 'npm', inHome: '.npm/_cacache', moved: under(env.npm_config_cache, '_cacache') },
+    { name: 'corepack', inHome: '.cache/node/corepack', moved: env.COREPACK_HOME },
+    { name: 'pip', inHome: '.cache/pip', moved: env.PIP_CACHE_DIR ?? under(xdg, 'pip'), needsWriting: true },
+    { name: 'uv', inHome: '.cache/uv', moved: env.UV_CACHE_DIR ?? under(xdg, 'uv'), needsWriting: true },
+    { name: 'maven', inHome: '.m2/repository', builtInto: 'pom.xml' },
+    { name: 'maven-wrapper', inHome: '.m2/wrapper' },
+    {
+      name: 'gradle',
+      inHome: '.gradle/caches/modules-2',
+      moved: under(gradle, 'caches/modules-2'),
+      needsWriting: true,
+    },
+    {
+      name: 'gradle-wrapper',
+      inHome: '.gradle/wrapper',
+      moved: under(gradle, 'wrapper'),
+      needsWriting: true,
+    },
+    { name: 'cargo', inHome: '.cargo/registry', moved: under(env.CARGO_HOME, 'registry') },
+    {
+      name: 'go',
+      inHome: 'go/pkg/mod',
+      moved: env.GOMODCACHE ?? under(env.GOPATH?.split(':')[0], 'pkg/mod'),
+    },
   ]
-  return known.flatMap(([name, inHome, moved, needsWriting]) => {
-    const original = realPath(moved || join(home, inHome))
-    return original && isFolder(original) ? [{ name, inHome, original, needsWriting }] : []
+  return known.flatMap(({ moved, ...cache }) => {
+    const original = realPath(moved || join(homeOf(env), cache.inHome))
+    return original && isFolder(original) ? [{ ...cache, original }] : []
   })
 }
 
@@ -47,41 +61,27 @@ export function additionsTo(cache: Cache, base: string): string {
   return join(base, 'caches', cache.name)
 }
 
-export interface CacheUse {
-  base: string
-  /** The bases of the workspaces that prepared this one, oldest first. */
-  preparedIn: readonly string[]
-  network: boolean
-  /** Whether additions must outlast the command. */
-  lasting: boolean
-  /** Differs between commands that run at the same time. */
-  lane: number
-}
-
-/** The user's cache with this workspace's additions on top. */
-export function overlaidCache(cache: Cache, { base, preparedIn, lasting, lane }: CacheUse): string[] {
-  const own = additionsTo(cache, base)
-  const below = [cache.original, ...preparedIn.map((earlier) => additionsTo(cache, earlier)).filter(isFolder)]
-  const sources = below.flatMap((folder) => ['--overlay-src', folder])
-  // Unmounting an overlay flushes the whole disk under its top layer, which takes seconds on a busy machine.
-  if (!lasting) return [...sources, '--overlay-src', own, '--tmp-overlay', cacheMountPoint(cache)]
-  const work = join(base, 'overlays', `${cache.name}-${lane}`)
-  mkdirSync(work, { recursive: true })
-  return [...sources, '--overlay', own, work, cacheMountPoint(cache)]
+/** The user's cache, what the workspaces in `preparedIn` added to it, and on top what the one in `base` adds. */
+export function layersOf(cache: Cache, base: string, preparedIn: readonly string[]) {
+  return {
+    below: [cache.original, ...preparedIn.map((earlier) => additionsTo(cache, earlier))],
+    top: additionsTo(cache, base),
+  }
 }
 
 /** With no overlay: the user's cache read-only, until this workspace has downloads of its own or may make some. */
-export function plainCache(cache: Cache, { base, network }: CacheUse): string[] {
+export function plainCache(cache: Cache, base: string, network: boolean): string[] {
   const own = additionsTo(cache, base)
-  if (!network && !cache.needsWriting && namesIn(own).length === 0) {
-    return ['--ro-bind', cache.original, cacheMountPoint(cache)]
-  }
-  const shared = [
+  const isUnwritten = !network && !cache.needsWriting && namesIn(own).length === 0
+  if (isUnwritten) return ['--ro-bind', cache.original, cacheMountPoint(cache)]
+  const shared = '/var/cache/shared'
+  const forGradle = [
     '--ro-bind',
     cache.original,
-    `/var/cache/shared/${cache.name === 'gradle' ? 'modules-2' : cache.name}`,
+    `${shared}/modules-2`,
+    '--setenv',
+    'GRADLE_RO_DEP_CACHE',
+    shared,
   ]
-  const forGradle =
-    cache.name === 'gradle' ? [...shared, '--setenv', 'GRADLE_RO_DEP_CACHE', '/var/cache/shared'] : []
-  return ['--bind', own, cacheMountPoint(cache), ...forGradle]
+  return ['--bind', own, cacheMountPoint(cache), ...(cache.name === 'gradle' ? forGradle : [])]
 }

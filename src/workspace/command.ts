@@ -2,18 +2,17 @@ import { type ChildProcess, spawn } from 'node:child_process'
 import { constants } from 'node:os'
 import { messageOf, Problem } from '../input/problem.js'
 import { CappedOutput } from './output.js'
-import { findProgram, pathEntries } from './paths.js'
+import { findProgram, SYSTEM_PATH } from './paths.js'
 import { bareTree, namespaceTree, type ProcessTree } from './processes.js'
 import { CommandQueue, type Turn } from './queue.js'
 import type { CommandOptions, CommandResult, Launch } from './workspace.js'
 
-const SYSTEM_PATH = ['/bin', '/usr/bin', ...pathEntries(process.env)]
 const BASH = findProgram('bash', SYSTEM_PATH) ?? 'bash'
 const CAT = findProgram('cat', SYSTEM_PATH) ?? 'cat'
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 
 /** Descriptors on which bubblewrap names its first process, and the shell says that it began and where it ended. */
-const INFO = 96
+export const INFO_DESCRIPTOR = 96
 const REPORT = 97
 // Node's pipes are sockets, on which `echo > /dev/stderr` fails, so output goes through a real one.
 const WITH_REAL_PIPE = `exec "$@" > >(trap '' TERM; exec -c "$0" 3>&-) 2>&1 ${REPORT}>&3`
@@ -49,9 +48,8 @@ function start(
   { inBubblewrap }: Line,
 ): { child: ChildProcess; tree: ProcessTree } {
   const tree = inBubblewrap ? namespaceTree() : bareTree()
-  const script = `${WITH_REAL_PIPE} ${inBubblewrap ? `${INFO}>&3` : ''} 3>&-`
-  const argv = [file, ...(inBubblewrap ? ['--info-fd', `${INFO}`] : []), ...args]
-  const child = spawn(BASH, ['--norc', '-pc', script, CAT, ...argv], {
+  const script = `${WITH_REAL_PIPE} ${inBubblewrap ? `${INFO_DESCRIPTOR}>&3` : ''} 3>&-`
+  const child = spawn(BASH, ['--norc', '-pc', script, CAT, file, ...args], {
     cwd: '/',
     env: { ...env, ...tree.env },
     stdio: ['pipe', 'pipe', 'ignore', 'pipe'],
@@ -88,7 +86,7 @@ async function execute(launch: Launch, line: Line, turn: Turn): Promise<Ending> 
 }
 
 /** Runs a line in the shell that `launch` starts, once a core is free. An abort rejects after its processes end. */
-export async function runLine(launch: Launch, line: Line): Promise<CommandResult> {
+export async function runLine(launch: () => Launch, line: Line): Promise<CommandResult> {
   if (line.text.includes('\0')) {
     const output = 'bash: a command cannot hold a null byte\n'
     return { exitCode: 2, output, timedOut: false, cwd: line.cwd, queuedMs: 0 }
@@ -98,7 +96,7 @@ export async function runLine(launch: Launch, line: Line): Promise<CommandResult
   const queuedMs = Math.round(performance.now() - queuedAt)
   try {
     line.signal?.throwIfAborted()
-    return { ...(await execute(launch, line, turn)), queuedMs }
+    return { ...(await execute(launch(), line, turn)), queuedMs }
   } finally {
     turn.end()
   }

@@ -7,14 +7,23 @@ import {
   readlinkSync,
   rmSync,
   statSync,
+  symlinkSync,
+  utimesSync,
 } from 'node:fs'
-import { symlinkSync, utimesSync } from 'node:fs'
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
-import { Problem } from '../input/problem.js'
+import { messageOf, Problem } from '../input/problem.js'
+import { plural } from '../input/text.js'
 import { followLinks, isWithin, realPath } from './paths.js'
 
 const FILES_BETWEEN_PAUSES = 200
+const MOST_FILES = 500_000
+
+function uncopyable(error: unknown): Problem {
+  if (error instanceof Problem) return error
+  const remedy = 'Check that it can be read, that its name is UTF-8, and that the temp folder has room.'
+  return new Problem(`a file cannot be copied: ${messageOf(error)}.`, remedy)
+}
 
 type Item = { path: string } & (
   | { kind: 'folder' }
@@ -33,6 +42,12 @@ const verbatim: LinkRule = (link) => ({ target: readlinkSync(link) })
 export function listFolder(root: string, linkRule = verbatim): Listing {
   const items: Item[] = []
   const visit = (from: string, path: string): void => {
+    if (items.length >= MOST_FILES) {
+      throw new Problem(
+        `"${root}" is over the limit of ${plural(MOST_FILES, 'file')}.`,
+        'Use a smaller folder.',
+      )
+    }
     const stats = lstatSync(from)
     if (stats.isSymbolicLink()) {
       const link = linkRule(from, path)
@@ -46,7 +61,11 @@ export function listFolder(root: string, linkRule = verbatim): Listing {
       items.push({ kind: 'file', path, from, modifiedSeconds: stats.mtimeMs / 1000 })
     }
   }
-  visit(root, '')
+  try {
+    visit(root, '')
+  } catch (error) {
+    throw uncopyable(error)
+  }
   return items
 }
 
@@ -94,7 +113,7 @@ function place(item: Item, folder: string): void {
   try {
     make(item, to)
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw uncopyable(error)
     if (item.kind === 'folder' && lstatSync(to).isDirectory()) return
     rmSync(to, { recursive: true })
     make(item, to)

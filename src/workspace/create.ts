@@ -5,7 +5,7 @@ import { FolderWorkspace } from './folder.js'
 import { isFolder, isWithin, realPath, rebase } from './paths.js'
 import { gitFoldersOf, placesOf } from './project.js'
 import { makeOwnedFolder } from './temp.js'
-import type { Mount } from './view.js'
+import type { Mount } from './mount.js'
 import type { Site, Workspace } from './workspace.js'
 
 export { sweepWorkspaces } from './temp.js'
@@ -30,7 +30,7 @@ function historyOf(folder: string, root: string): Mount[] {
   )
   const shown = [...parts, ...(git.own === git.shared ? [] : [git.own]), ...(isFolder(entry) ? [] : [entry])]
   return [
-    ...(isFolder(entry) ? [{ kind: 'mask' as const, at: seen(entry) }] : []),
+    { kind: 'mask', at: seen(git.shared) },
     ...shown
       .filter((path) => existsSync(path))
       .map((from) => ({ kind: 'read' as const, at: seen(from), from })),

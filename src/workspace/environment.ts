@@ -24,10 +24,13 @@ const PROXIES = /^((https?|all|no)_proxy|npm_config_(https_|no)?proxy)$/i
 export function inheritedEnv(env: Env, { network, passed }: { network: boolean; passed: readonly string[] }) {
   const inherited: Record<string, string> = {
     LANG: process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8',
+    USER: 'developer',
     TERM: 'dumb',
     SHELL: '/bin/bash',
     GIT_EDITOR: 'true',
     GIT_TERMINAL_PROMPT: '0',
+    // The cache is another file system, so uv would warn that it cannot link.
+    UV_LINK_MODE: 'copy',
     // Otherwise npm waits for a registry that it cannot reach.
     npm_config_update_notifier: 'false',
     ...(!network && {

@@ -1,12 +1,13 @@
-import { existsSync, mkdirSync } from 'node:fs'
+import { mkdirSync } from 'node:fs'
 import { isAbsolute, join, posix, relative, resolve } from 'node:path'
 import { Problem } from '../input/problem.js'
 import { Boundary, type Layout } from './boundary.js'
 import { Contents } from './contents.js'
-import { copyListing, type Listing } from './copy.js'
 import { unifiedDiff } from './diff.js'
 import { History } from './history.js'
+import { Launcher } from './launcher.js'
 import { isFolder, isWithin } from './paths.js'
+import type { Stock } from './stock.js'
 import { removeFolder } from './temp.js'
 import { changesBetween, Scanner } from './tree.js'
 import type {
@@ -19,15 +20,21 @@ import type {
   Workspace,
 } from './workspace.js'
 
+const SMALL_ITEMS = 200
+
 /** A workspace over a folder of this machine. Only src/workspace/ knows it by more than its interface. */
 export class FolderWorkspace implements Workspace {
   readonly path: string
   readonly base: string
   private readonly boundary: Boundary
+  private readonly launcher: Launcher
   private readonly scanner: Scanner
   private readonly contents: Contents
   private readonly history: History
   private readonly running = new Map<AbortController, Promise<unknown>>()
+  private readonly beforeRemoval: (() => void)[] = []
+  /** Whether it may hold so many files that removing them is worth a process. */
+  private mayBeLarge = false
   private removal?: Promise<void>
   private start = ''
 
@@ -35,11 +42,15 @@ export class FolderWorkspace implements Workspace {
     this.path = layout.path
     this.base = layout.base
     this.boundary = new Boundary(site, layout)
+    this.launcher = new Launcher(this.boundary)
     this.scanner = new Scanner(layout.path)
     this.contents = new Contents(join(layout.base, 'past'))
-    const { boundary, scanner, contents } = this
+    const { launcher, scanner, contents } = this
     const notes = join(layout.base, 'git')
-    this.history = new History({ boundary, scanner, contents, notes }, isWithin(layout.path, layout.base))
+    this.history = new History(
+      { launcher, scanner, contents, notes, root: () => this.root },
+      isWithin(layout.path, layout.base),
+    )
   }
 
   get root(): string {
@@ -80,7 +91,7 @@ export class FolderWorkspace implements Workspace {
   }
 
   distrust(): void {
-    this.boundary.distrusted = true
+    this.launcher.distrusted = true
   }
 
   settle(): Promise<void> {
@@ -88,11 +99,13 @@ export class FolderWorkspace implements Workspace {
   }
 
   /** Copies in a fixture or a repository, with the home and caches of the workspaces that prepared it. */
-  async add(listing: Listing, preparedIn: readonly string[], signal?: AbortSignal): Promise<void> {
-    const hasHistory = existsSync(join(this.path, '.git'))
-    const items = hasHistory ? listing.filter(({ path }) => !isWithin(path, '.git')) : listing
-    await this.history.adding(() => copyListing(items, this.path, signal))
-    if (preparedIn.length > 0) await this.boundary.inheritFrom(preparedIn)
+  async add(stock: Stock, preparedIn: readonly string[], signal?: AbortSignal): Promise<void> {
+    this.refuseIfRemoved()
+    this.mayBeLarge ||= stock.size > SMALL_ITEMS || preparedIn.length > 0
+    await this.history.adding(
+      async () => void this.beforeRemoval.push(await stock.copyInto(this.path, signal)),
+    )
+    await this.launcher.inheritFrom(preparedIn)
   }
 
   locate(path: string, access: 'read' | 'write'): string | undefined {
@@ -129,8 +142,9 @@ export class FolderWorkspace implements Workspace {
 
   private async runInRepository(command: string, options: CommandOptions): Promise<CommandResult> {
     this.refuseIfRemoved()
+    this.mayBeLarge = true
     const queuedMs = await this.history.beforeCommand(options.signal)
-    const result = await this.boundary.run(command, {
+    const result = await this.launcher.run(command, {
       ...options,
       cwd: resolve(this.cwd, options.cwd ?? '.'),
     })
@@ -140,8 +154,9 @@ export class FolderWorkspace implements Workspace {
 
   async launch(argv: readonly string[], options: LaunchOptions = {}): Promise<Launch> {
     this.refuseIfRemoved()
+    this.mayBeLarge = true
     await this.history.beforeCommand()
-    return this.boundary.launch(argv, { ...options, cwd: resolve(this.cwd, options.cwd ?? '.') })
+    return this.launcher.launch(argv, { ...options, cwd: resolve(this.cwd, options.cwd ?? '.') })
   }
 
   private refuseIfRemoved(): void {
@@ -149,7 +164,13 @@ export class FolderWorkspace implements Workspace {
   }
 
   remove(): Promise<void> {
+    return (this.removal ??= this.endAndRemove())
+  }
+
+  private async endAndRemove(): Promise<void> {
     for (const ending of this.running.keys()) ending.abort()
-    return (this.removal ??= Promise.allSettled(this.running.values()).then(() => removeFolder(this.base)))
+    await Promise.allSettled([...this.running.values(), this.history.idle()])
+    for (const giveBack of this.beforeRemoval) giveBack()
+    await removeFolder(this.base, { small: !this.mayBeLarge })
   }
 }

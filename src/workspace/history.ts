@@ -1,13 +1,15 @@
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { Problem } from '../input/problem.js'
-import type { Boundary } from './boundary.js'
 import type { Contents } from './contents.js'
 import { IDENTITY } from './home.js'
-import { TOOL_CACHES } from './ignored.js'
+import { asPattern, TOOL_CACHES } from './ignored.js'
+import type { Launcher } from './launcher.js'
 import { isWithin } from './paths.js'
 import { changesBetween, type Entry, type Scanner, type Tree } from './tree.js'
 
+const NUL = Buffer.from([0])
+const GIT_TIMEOUT_MS = 10 * 60_000
 const DATE = '2025-01-01T12:00:00Z'
 
 /** With these, the same files make the same commit. */
@@ -39,8 +41,13 @@ stage() {
 }
 if head=$(git rev-parse -q --verify HEAD); then
   for doing in MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply; do [ ! -e .git/$doing ] || exit 0; done
-  tree=$(export GIT_INDEX_FILE="$PWD/.git/index.new"; git read-tree HEAD; stage; git write-tree; rm "$GIT_INDEX_FILE")
-  stage
+  if git diff --cached --quiet; then
+    stage
+    tree=$(git write-tree)
+  else
+    tree=$(set -e; export GIT_INDEX_FILE="$PWD/.git/index.new"; git read-tree HEAD; stage; git write-tree; rm "$GIT_INDEX_FILE")
+    stage
+  fi
   [ "$tree" = "$(git rev-parse 'HEAD^{tree}')" ] || git update-ref HEAD "$(git commit-tree -p "$head" -m 'Update files' "$tree")"
 else
   stage
@@ -49,7 +56,8 @@ fi
 `
 
 interface Parts {
-  boundary: Boundary
+  launcher: Launcher
+  root: () => string
   scanner: Scanner
   contents: Contents
   /** A private folder. */
@@ -85,6 +93,10 @@ export class History {
     return result
   }
 
+  async idle(): Promise<void> {
+    await this.work
+  }
+
   private async look(): Promise<{ tree: Tree; changed: string[] }> {
     const tree = await this.parts.scanner.scan({ keep: this.parts.contents })
     const changed = changesBetween(this.seen, tree.entries).map(({ path }) => path)
@@ -114,8 +126,9 @@ export class History {
   beforeCommand(signal?: AbortSignal): Promise<number> {
     return this.inTurn(async () => {
       if (!this.commits) return 0
-      if (!this.settled) for (const path of (await this.look()).changed) this.written.add(path)
-      const builds = [...(this.settled?.rules.buildFolders ?? [])]
+      const { tree, changed } = this.settled ? { tree: this.settled, changed: [] } : await this.look()
+      for (const path of changed) this.written.add(path)
+      const builds = tree.rules.buildFolders
       const lines = [...TOOL_CACHES, ...[...builds, ...this.hidden].map(asPattern)].filter(
         (line) => !this.excluded.has(line),
       )
@@ -137,14 +150,11 @@ export class History {
   }
 
   private async update(excludes: readonly string[], signal?: AbortSignal): Promise<number> {
-    const { boundary, notes } = this.parts
+    const { launcher, root, notes } = this.parts
+    // The machine's own git, even where a gateway stands in for it.
+    const env = { ...FIXED_COMMIT, NOTES: notes, PATH: launcher.machinePath }
     const run = (script: string) =>
-      boundary.run(script, {
-        cwd: boundary.seen.root,
-        signal,
-        writable: [notes],
-        env: { ...FIXED_COMMIT, NOTES: notes },
-      })
+      launcher.run(script, { cwd: root(), signal, timeoutMs: GIT_TIMEOUT_MS, readOnly: [notes], env })
     rmSync(notes, { recursive: true, force: true })
     mkdirSync(notes, { recursive: true })
     const staged =
@@ -185,10 +195,4 @@ export class History {
     writeFileSync(join(notes, 'standing'), Buffer.concat(standing))
     writeFileSync(join(notes, 'former'), Buffer.concat(former))
   }
-}
-
-const NUL = Buffer.from([0])
-
-function asPattern(path: string): string {
-  return `/${path.replace(/[\\*?[ ]/g, '\\$&').replaceAll('\n', '?')}`
 }

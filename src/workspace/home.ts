@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { additionsTo, type Cache, cacheMountPoint } from './caches.js'
+import { additionsTo, cacheMountPoint } from './caches.js'
 import { copyListing, listFolder } from './copy.js'
-import { isFolder } from './paths.js'
 import { homeOf } from './project.js'
 import { UNDER_HOME } from './toolchains.js'
 import { viewOf } from './view.js'
@@ -21,41 +20,33 @@ const GIT_CONFIG = `[user]
 \tauto = false
 `
 
-function within(folder: string, path: string): string {
-  mkdirSync(dirname(join(folder, path)), { recursive: true })
-  return join(folder, path)
-}
-
-interface Furnishing {
-  base: string
-  /** The bases of the workspaces that prepared this one, oldest first. */
-  preparedIn: readonly string[]
-  /** Those that the sandbox mounts. */
-  caches: readonly Cache[]
-  /** Whether it mounts what was prepared as well, which saves copying it. */
-  overlaid: boolean
-}
-
-/** Makes a workspace's home, temp and cache folders. No command has run yet, so they hold no link of an agent's. */
-export async function furnish(site: Site, { base, preparedIn, caches, overlaid }: Furnishing): Promise<void> {
-  const home = join(base, 'home')
-  for (const folder of [home, join(base, 'tmp'), ...caches.map((cache) => additionsTo(cache, base))]) {
-    mkdirSync(folder, { recursive: true })
+/**
+ * Makes a workspace's home and temp folders, before anything of an agent's can be in them.
+ * With `mounted`, the home folder links to the caches that the sandbox shows.
+ */
+export function furnish(site: Site, base: string, mounted: boolean): void {
+  const { settings, caches } = viewOf(site)
+  const inHome = (path: string) => {
+    mkdirSync(dirname(join(base, 'home', path)), { recursive: true })
+    return join(base, 'home', path)
   }
-  writeFileSync(join(home, '.gitconfig'), GIT_CONFIG)
-  for (const [file, text] of viewOf(site).settings.inHome) writeFileSync(within(home, file), text)
-  for (const cache of caches) symlinkSync(cacheMountPoint(cache), within(home, cache.inHome))
+  mkdirSync(join(base, 'tmp'))
+  for (const [file, text] of [['.gitconfig', GIT_CONFIG], ...settings.inHome] as const)
+    writeFileSync(inHome(file), text)
   for (const path of UNDER_HOME) {
     const original = join(homeOf(site.env), path)
-    if (existsSync(original)) symlinkSync(original, within(home, path))
+    if (existsSync(original)) symlinkSync(original, inHome(path))
   }
-  await inherit(base, preparedIn, overlaid)
+  for (const cache of mounted ? caches : []) {
+    mkdirSync(additionsTo(cache, base), { recursive: true })
+    symlinkSync(cacheMountPoint(cache), inHome(cache.inHome))
+  }
 }
 
-/** Copies in what `prepared by` commands left outside the workspace. The last of them has inherited the others'. */
-export async function inherit(base: string, preparedIn: readonly string[], overlaid: boolean): Promise<void> {
-  const last = preparedIn.at(-1)
+/** Copies what a `prepared by` command left outside its workspace. Overlays show its caches with no copy. */
+export async function inherit(base: string, preparedIn: string, overlaid: boolean): Promise<void> {
   for (const part of overlaid ? ['home'] : ['home', 'caches']) {
-    if (last && isFolder(join(last, part))) await copyListing(listFolder(join(last, part)), join(base, part))
+    if (existsSync(join(preparedIn, part)))
+      await copyListing(listFolder(join(preparedIn, part)), join(base, part))
   }
 }

@@ -7,7 +7,6 @@ export const TOOL_CACHES = [
   '*.pyc',
   '*.egg-info/',
   '.venv/',
-  'venv/',
   '.pytest_cache/',
   '.mypy_cache/',
   '.ruff_cache/',
@@ -30,23 +29,48 @@ const BUILD_FOLDERS = new Map([
   ['build.gradle.kts', 'build'],
 ])
 
+/** A folder that holds one of these is a virtual environment or a cache, whatever it is called. */
+const CACHE_MARKS = ['pyvenv.cfg', 'CACHEDIR.TAG']
+
+export function isMarkedAsCache(names: readonly string[]): boolean {
+  return CACHE_MARKS.some((mark) => names.includes(mark))
+}
+
 const TOOL_CACHE = new RegExp(
   `^(?:${TOOL_CACHES.map((line) => line.replaceAll('.', '\\.').replace('*', '.*')).join('|')}|node_modules/|\\.git/?)$`,
 )
 
+/** A path as a line of a .gitignore that matches nothing else. */
+export function asPattern(path: string): string {
+  return `/${path.replace(/[\\*?[ ]/g, '\\$&').replaceAll('\n', '?')}`
+}
+
+/** Farther rules would go on ignoring all that is in a folder which a nearer one has taken back. */
+function overrule(farther: readonly [string, Ignore][], name: string): void {
+  for (const [between, rules] of farther)
+    if (rules.ignores(between + name)) rules.add(`!${asPattern(between + name)}`)
+}
+
 /** The ignore rules of a tree at one moment. Folders are '' or end in a slash, and so do folders' names. */
 export class IgnoreRules {
   private readonly byFolder = new Map<string, Ignore>()
+  private readonly folders = new Set<string>()
   /** Relative to the root, each ending in a slash. */
   readonly buildFolders = new Set<string>()
 
   learn(folder: string, names: readonly string[], gitignore: string | undefined): void {
+    if (folder && isMarkedAsCache(names)) this.buildFolders.add(folder)
+    else this.folders.add(folder)
     for (const name of names) {
       const output = BUILD_FOLDERS.get(name)
       if (output) this.buildFolders.add(`${folder}${output}/`)
     }
     if (gitignore)
       this.byFolder.set(folder, ignore({ ignorecase: false, allowRelativePaths: true }).add(gitignore))
+  }
+
+  hadFolder(folder: string): boolean {
+    return this.folders.has(folder)
   }
 
   /** A test for the names in `folder`, which is not ignored itself. As in git, the nearest .gitignore wins. */
@@ -59,8 +83,9 @@ export class IgnoreRules {
     }
     return (name) => {
       if (TOOL_CACHE.test(name) || this.buildFolders.has(folder + name)) return true
-      for (const [between, rules] of nearestFirst) {
+      for (const [index, [between, rules]] of nearestFirst.entries()) {
         const { ignored, unignored } = rules.test(between + name)
+        if (unignored && name.endsWith('/')) overrule(nearestFirst.slice(index + 1), name)
         if (ignored || unignored) return ignored
       }
       return false

@@ -44,10 +44,15 @@ export function pathEntries(env: Env): string[] {
   return (env.PATH ?? '/usr/bin:/bin').split(delimiter).filter(isAbsolute)
 }
 
+/** Where the runner looks for its own helpers, so that nothing of a project's stands in for them. */
+export const SYSTEM_PATH = ['/bin', '/usr/bin', '/run/current-system/sw/bin']
+
+export function isProgram(file: string): boolean {
+  return attempt(() => (accessSync(file, constants.X_OK), !isFolder(file))) ?? false
+}
+
 export function findProgram(name: string, folders: readonly string[]): string | undefined {
-  return folders
-    .map((folder) => join(folder, name))
-    .find((file) => attempt(() => (accessSync(file, constants.X_OK), !isFolder(file))))
+  return folders.map((folder) => join(folder, name)).find(isProgram)
 }
 
 /**

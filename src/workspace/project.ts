@@ -49,6 +49,11 @@ export function perSite<T>(work: (site: Site) => T): (site: Site) => T {
   }
 }
 
+export function isInProject(site: Site, path: string): boolean {
+  const names = [path, realPath(path) ?? path]
+  return placesOf(site).project.some((folder) => names.some((name) => isWithin(name, folder)))
+}
+
 /** The folders that commands must not see, and where workspaces go. */
 export const placesOf = perSite((site) => {
   const project = projectFolders(site)

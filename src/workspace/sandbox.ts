@@ -20,18 +20,14 @@ const ALLOW_NAMESPACES = [
   'In Docker, add --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined.',
 ].join('\n')
 
-/** Why bubblewrap cannot start with these further arguments, if it cannot. */
-export function bubblewrapFailure(program: string, args: readonly string[] = []): string | undefined {
+/** Why bubblewrap cannot start after these words and with these further arguments, if it cannot. */
+export function bubblewrapFailure(
+  program: string,
+  { before, args } = { before: [] as string[], args: [] as string[] },
+): string | undefined {
   const view = ['--ro-bind', '/', '/', '--proc', '/proc', '--dev', '/dev']
-  const { status, stderr, error } = spawnSync(
-    program,
-    [...ISOLATION, ...view, ...args, '/bin/sh', '-c', ':'],
-    {
-      env: {},
-      encoding: 'utf8',
-      timeout: 30_000,
-    },
-  )
+  const [file = program, ...rest] = [...before, program, ...ISOLATION, ...view, ...args, '/bin/sh', '-c', ':']
+  const { status, stderr, error } = spawnSync(file, rest, { env: {}, encoding: 'utf8', timeout: 30_000 })
   return status === 0 ? undefined : oneLine(error?.message ?? (stderr || `exit code ${status}`))
 }
 

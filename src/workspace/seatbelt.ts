@@ -1,4 +1,4 @@
-import type { Mount } from './view.js'
+import type { Mount } from './mount.js'
 
 const MACOS = [
   '/System',

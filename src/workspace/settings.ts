@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { dirname, join, resolve } from 'node:path'
 import type { Env } from '../options/options.js'
 import { attempt, findProgram, pathEntries, realPath } from './paths.js'
 import { homeOf } from './project.js'
@@ -47,27 +47,34 @@ const IN_HOME: Record<string, Filter> = {
   '.config/go/env': go,
 }
 
+/** Settings outside the home folder, which may lie in a toolchain that commands see. */
 function onMachine(env: Env): [string, Filter][] {
-  const prefixes = ['node', 'mvn'].map((name) => findProgram(name, pathEntries(env)))
-  const [node = '/usr', mvn = '/usr'] = prefixes.map(
-    (file) => file && dirname(dirname(realPath(file) ?? file)),
-  )
-  const files: [string, Filter][] = [
-    ['/etc/npmrc', npm],
-    [join(node, 'etc/npmrc'), npm],
-    [join(dirname(dirname(process.execPath)), 'etc/npmrc'), npm],
-    ['/etc/pip.conf', pip],
-    ['/etc/uv/uv.toml', uv],
-    [join(mvn, 'conf/settings.xml'), maven],
-    ...(env.CONDA_PREFIX ? [[join(env.CONDA_PREFIX, '.condarc'), () => ''] as [string, Filter]] : []),
+  const prefixOf = (program?: string) => program && dirname(dirname(realPath(program) ?? program))
+  const installed = (name: string) => prefixOf(findProgram(name, pathEntries(env)))
+  const nothing = () => ''
+  const files: [folder: string | undefined, file: string, Filter][] = [
+    ['/', 'etc/npmrc', npm],
+    [installed('node'), 'etc/npmrc', npm],
+    [prefixOf(process.execPath), 'etc/npmrc', npm],
+    ['/', 'etc/pip.conf', pip],
+    ['/', 'etc/uv/uv.toml', uv],
+    ['/', 'etc/maven/settings.xml', maven],
+    [installed('mvn'), 'conf/settings.xml', maven],
+    [installed('conda'), '.condarc', nothing],
+    [env.CARGO_HOME, 'credentials.toml', nothing],
+    [env.CARGO_HOME, 'credentials', nothing],
+    [env.GRADLE_USER_HOME, 'gradle.properties', gradle],
   ]
-  return files.map(([file, filter]) => [realPath(file) ?? file, filter])
+  return files.flatMap(([folder, file, filter]): [string, Filter][] => {
+    const real = folder && realPath(join(folder, file))
+    return real ? [[real, filter]] : []
+  })
 }
 
-function filtered(files: [string, Filter][], folder: string): Map<string, string> {
+function filtered(files: [string, Filter][], sourceOf: (file: string) => string): Map<string, string> {
   return new Map(
     files.flatMap(([file, filter]) => {
-      const text = attempt(() => readFileSync(join(folder, file), 'utf8'))
+      const text = attempt(() => readFileSync(sourceOf(file), 'utf8'))
       return text === undefined ? [] : [[file, withoutLogins(filter(text))] as const]
     }),
   )
@@ -75,7 +82,15 @@ function filtered(files: [string, Filter][], folder: string): Map<string, string
 
 /** The package managers' settings, cut down to where packages come from, and with no credentials. */
 export function packageSettings(env: Env): { inHome: Map<string, string>; onMachine: Map<string, string> } {
-  return { inHome: filtered(Object.entries(IN_HOME), homeOf(env)), onMachine: filtered(onMachine(env), '/') }
+  const moved: Record<string, string | undefined> = {
+    '.npmrc': env.npm_config_userconfig ?? env.NPM_CONFIG_USERCONFIG,
+    '.config/pip/pip.conf': env.PIP_CONFIG_FILE,
+    '.cargo/config.toml': env.CARGO_HOME && join(env.CARGO_HOME, 'config.toml'),
+  }
+  return {
+    inHome: filtered(Object.entries(IN_HOME), (file) => resolve(homeOf(env), moved[file] || file)),
+    onMachine: filtered(onMachine(env), (file) => file),
+  }
 }
 
 /** The certificate files that these settings name. */

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import { printable } from '../input/escape.js'
 import { Problem } from '../input/problem.js'
 import { type Listing, listFixture, listFolder } from './copy.js'
@@ -6,6 +7,7 @@ import { findFixture } from './fixture.js'
 import { FolderWorkspace } from './folder.js'
 import { placesOf } from './project.js'
 import { cloneRepository, findCommit } from './repository.js'
+import { Stock } from './stock.js'
 import type { Site, Workspace } from './workspace.js'
 
 const PREPARE_MINUTES = 30
@@ -14,7 +16,7 @@ const SHOWN_OUTPUT = 4000
 /** Files ready to be copied into workspaces. */
 interface Layer {
   key: string
-  listing: Listing
+  stock: Stock
   /** The bases of the workspaces in which it was prepared, oldest first. */
   preparedIn: readonly string[]
 }
@@ -41,7 +43,9 @@ export class Sources {
   private readonly stages: Workspace[] = []
   private readonly closing = new AbortController()
 
-  constructor(private readonly site: Site) {}
+  constructor(private readonly site: Site) {
+    setMaxListeners(0, this.closing.signal)
+  }
 
   async addFixture(
     workspace: Workspace,
@@ -81,7 +85,8 @@ export class Sources {
   async close(): Promise<void> {
     this.closing.abort()
     await Promise.allSettled(this.layers.values())
-    await Promise.all(this.stages.map((stage) => stage.remove()))
+    // One by one, since a stage gives its bulky folders back to a store as it goes.
+    for (const stage of this.stages) await stage.remove()
   }
 
   private newStage(): FolderWorkspace {
@@ -91,8 +96,15 @@ export class Sources {
     return stage
   }
 
+  private stockOf(listing: Listing): Stock {
+    let store: Workspace | undefined
+    return new Stock(listing, () => (store ??= this.newStage()).path)
+  }
+
   private once(key: string, make: () => Promise<Omit<Layer, 'key'>>): Promise<Layer> {
     const layer = this.layers.get(key) ?? make().then((made) => ({ ...made, key }))
+    // Every trial that wanted it may have been aborted before it fails.
+    layer.catch(() => {})
     this.layers.set(key, layer)
     return layer
   }
@@ -105,7 +117,7 @@ export class Sources {
     const { what, variant, list, preparedBy } = source
     const earlier = this.added.get(workspace) ?? []
     const plain = this.once(JSON.stringify([what, variant]), async () => ({
-      listing: await list(),
+      stock: this.stockOf(await list()),
       preparedIn: [],
     }))
     let layer = await unlessAborted(plain, signal)
@@ -117,7 +129,7 @@ export class Sources {
         signal,
       )
     }
-    await asFolder(workspace).add(layer.listing, layer.preparedIn, signal)
+    await asFolder(workspace).add(layer.stock, layer.preparedIn, signal)
     this.added.set(workspace, [...earlier, layer])
   }
 
@@ -129,7 +141,7 @@ export class Sources {
   ): Promise<Omit<Layer, 'key'>> {
     const { signal } = this.closing
     const stage = this.newStage()
-    for (const { listing, preparedIn } of layers) await stage.add(listing, preparedIn, signal)
+    for (const { stock, preparedIn } of layers) await stage.add(stock, preparedIn, signal)
     const result = await stage.run(command, { signal, network: true, timeoutMs: PREPARE_MINUTES * 60_000 })
     if (result.exitCode !== 0) {
       const ending = result.timedOut
@@ -141,6 +153,6 @@ export class Sources {
       )
     }
     const before = layers.findLast(({ preparedIn }) => preparedIn.length > 0)?.preparedIn ?? []
-    return { listing: listFolder(stage.path), preparedIn: [...before, stage.base] }
+    return { stock: this.stockOf(listFolder(stage.path)), preparedIn: [...before, stage.base] }
   }
 }

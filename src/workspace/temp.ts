@@ -1,11 +1,10 @@
 import { execFile } from 'node:child_process'
-import { lstatSync, mkdtempSync } from 'node:fs'
-import { rm } from 'node:fs/promises'
+import { lstatSync, mkdtempSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { messageOf, Problem } from '../input/problem.js'
 import type { Env } from '../options/options.js'
-import { attempt, isWithin, linkTarget, namesIn, realPath } from './paths.js'
+import { attempt, isWithin, linkTarget, namesIn, realPath, SYSTEM_PATH } from './paths.js'
 
 // A pid means something only in its own namespace, and containers may share a temp folder.
 const PID_SPACE = linkTarget('/proc/self/ns/pid')?.replace(/\D/g, '') ?? '0'
@@ -30,14 +29,17 @@ export function makeOwnedFolder(tempRoot: string): string {
   }
 }
 
-/** Removes a folder even when parts are read-only, unreadable or nested past the longest path. Follows no link. */
-export async function removeFolder(folder: string): Promise<void> {
-  try {
-    await rm(folder, { recursive: true, force: true })
-  } catch {
-    const script = 'chmod -R u+rwX "$0"; rm -rf "$0"'
-    await promisify(execFile)('/bin/sh', ['-c', script, folder], { env: { PATH: '/usr/bin:/bin' }, cwd: '/' })
-  }
+/**
+ * Removes a folder even when parts are read-only, unreadable or nested past the longest path. Follows no link.
+ * A `small` one costs no process.
+ */
+export async function removeFolder(folder: string, { small = false } = {}): Promise<void> {
+  if (small && attempt(() => (rmSync(folder, { recursive: true, force: true }), true))) return
+  const script = 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwX "$0"; rm -rf "$0"; }'
+  await promisify(execFile)('/bin/sh', ['-c', script, folder], {
+    env: { PATH: SYSTEM_PATH.join(':') },
+    cwd: '/',
+  })
 }
 
 function isAlive(pid: number): boolean {

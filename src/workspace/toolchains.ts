@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs'
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path'
 import type { Env } from '../options/options.js'
-import { isFolder, isWithin, linkTarget, namesIn, pathEntries, realPath } from './paths.js'
+import { isProgram, isWithin, linkTarget, namesIn, pathEntries, realPath } from './paths.js'
 import { homeOf } from './project.js'
 
-export const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/opt', '/nix/store', '/snap']
+const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/opt', '/nix/store', '/snap']
 
 // The rest of /etc may hold passwords, and a runner that is root could read them.
 const ETC =
@@ -61,7 +61,7 @@ export const TOOLCHAIN_VARIABLES = [
 
 /** What a program in `prefix/bin` may need beside it. The prefix itself may be somebody's project, with secrets. */
 const PREFIX_PARTS = ['bin', 'lib', 'lib64', 'libexec', 'include', 'share', 'pyvenv.cfg']
-/** Files that mark a prefix as wholly a toolchain: conda, Go, a JDK, Maven, Homebrew, an npm package. */
+/** Files that mark a prefix as wholly a toolchain: conda, Go, a JDK, Maven, Homebrew. */
 const TOOLCHAIN_MARKS = ['conda-meta', 'pkg/tool', 'lib/modules', 'bin/m2.conf', 'Cellar']
 
 function neededBy(programs: string, home: string): string[] {
@@ -79,19 +79,24 @@ function linkedFrom(programs: string, home: string): string[] {
   return namesIn(programs).flatMap((name) => {
     const target = linkTarget(join(programs, name))
     const real = target && realPath(join(programs, name))
-    if (!target || !real || isFolder(real)) return []
+    if (!target || !real || !isProgram(real)) return []
     return [resolve(programs, target), real].flatMap((file) =>
       /\/bin$|\/node_modules\//.test(dirname(file)) ? neededBy(dirname(file), home) : file,
     )
   })
 }
 
+/** The PATH, less the Windows programs that WSL adds, which would not be confined. */
+export function programFolders(env: Env): string[] {
+  return pathEntries(env).filter((folder) => !/^\/mnt\/[a-z]\//.test(folder))
+}
+
 /** What programs need of this machine, read-only. Paths may overlap, or not exist. */
 export function toolchainPaths(env: Env): string[] {
   const home = homeOf(env)
   const isSystem = (path: string) => SYSTEM.some((folder) => isWithin(realPath(path) ?? path, folder))
-  const programFolders = [...pathEntries(env), dirname(process.execPath)].map((folder) => resolve(folder))
-  const needed = programFolders.flatMap((folder) =>
+  const folders = [...programFolders(env), dirname(process.execPath)].map((folder) => resolve(folder))
+  const needed = folders.flatMap((folder) =>
     isSystem(folder)
       ? [folder]
       : [folder, ...neededBy(realPath(folder) ?? folder, home), ...linkedFrom(folder, home)],
@@ -101,5 +106,5 @@ export function toolchainPaths(env: Env): string[] {
     (name) => `/etc/${name}`,
   )
   const paths = [...SYSTEM, ...etc, ...UNDER_HOME.map((path) => join(home, path)), ...named, ...needed]
-  return paths.map((path) => resolve(path)).filter((path) => !isWithin(home, realPath(path) ?? path))
+  return paths.map((path) => resolve(path))
 }

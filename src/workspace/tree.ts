@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer'
 import { lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs'
 import { setImmediate } from 'node:timers/promises'
 import { type Contents, hashOf, hashOfFile, LARGEST_KEPT_BYTES, readSmallFile } from './contents.js'
-import { IgnoreRules } from './ignored.js'
+import { IgnoreRules, isMarkedAsCache } from './ignored.js'
 import { attempt } from './paths.js'
 import type { Change } from './workspace.js'
 
@@ -90,6 +90,8 @@ export class Scanner {
       }
       const names = listed.map(({ name }) => name)
       if (!rules) tree.rules.learn(folder, names, gitignoreAmong(listed))
+      // A mark put in a folder that the set-up had cannot hide it.
+      if (folder && isMarkedAsCache(names) && !tree.rules.hadFolder(folder)) continue
       const ignores = tree.rules.within(folder)
       for (const { name, file } of listed) {
         if (++seen % FILES_BETWEEN_PAUSES === 0) await setImmediate()

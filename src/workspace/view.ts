@@ -3,62 +3,47 @@ import { dirname, isAbsolute, join, resolve } from 'node:path'
 import { Problem } from '../input/problem.js'
 import { findCaches } from './caches.js'
 import { FILE_VARIABLES } from './environment.js'
-import { isWithin, linkTarget, pathEntries, realPath, rebase } from './paths.js'
-import { homeOf, perSite, placesOf } from './project.js'
+import { type Mount, mountAt, onMachine } from './mount.js'
+import { isWithin, linkTarget, realPath, rebase } from './paths.js'
+import { homeOf, isInProject, perSite, placesOf } from './project.js'
 import { certificatesIn, packageSettings } from './settings.js'
-import { toolchainPaths } from './toolchains.js'
+import { programFolders, toolchainPaths } from './toolchains.js'
 import type { Site } from './workspace.js'
 
-/** One thing that commands see at the path `at`. A later mount covers an earlier one. */
-export type Mount = { at: string } & (
-  | { kind: 'read' | 'write'; from: string }
-  | { kind: 'link'; target: string }
-  /** An empty folder over something secret. */
-  | { kind: 'mask' }
-)
-
-export function mountAt(path: string, mounts: readonly Mount[]): Mount | undefined {
-  return mounts.findLast(({ at }) => isWithin(path, at))
-}
-
-/** The place on this machine of a path as commands see it, with no link followed. */
-export function onMachine(path: string, mounts: readonly Mount[]): string | undefined {
-  const mount = mountAt(path, mounts)
-  if (!mount || mount.kind === 'mask') return undefined
-  return mount.kind === 'link' ? path : rebase(path, mount.at, mount.from)
-}
-
-/** Shows each path once, and neither shows nor leaves uncovered anything in `secret`. */
-function show(paths: readonly string[], kind: 'read' | 'write', secret: readonly string[]): Mount[] {
+/** Shows each path that exists, unless it is within another. */
+function show(paths: readonly string[], kind: 'read' | 'write'): Mount[] {
   const mounts: Mount[] = []
   for (const at of [...new Set(paths)].sort()) {
     const from = realPath(at)
-    if (!from || mountAt(at, mounts) || secret.some((folder) => isWithin(from, folder))) continue
+    if (!from || mountAt(at, mounts)) continue
     const target = dirname(at) === '/' && isWithin(from, '/usr') ? linkTarget(at) : undefined
     mounts.push(target ? { kind: 'link', at, target } : { kind, at, from })
   }
   return mounts
 }
 
-function masksOver(mounts: readonly Mount[], secret: readonly string[]): Mount[] {
-  const outermost = secret.filter((path) => !secret.some((other) => other !== path && isWithin(path, other)))
-  return mounts.flatMap((mount) =>
-    'from' in mount
-      ? outermost
-          .filter((path) => path !== mount.from && isWithin(path, mount.from) && existsSync(path))
-          .map((path) => ({ kind: 'mask' as const, at: rebase(path, mount.from, mount.at) }))
-      : [],
-  )
+/** The mounts, and a mask wherever one of them would show a secret folder. */
+function masked(mounts: readonly Mount[], secret: readonly string[]): Mount[] {
+  const masksOver = ({ at, from }: { at: string; from: string }): Mount[] =>
+    secret
+      .filter((path) => path !== from && isWithin(path, from) && existsSync(path))
+      .filter((path, _, shown) => !shown.some((other) => other !== path && isWithin(path, other)))
+      .map((path) => ({ kind: 'mask', at: rebase(path, from, at) }))
+  return [...mounts, ...mounts.flatMap((mount) => ('from' in mount ? masksOver(mount) : []))]
 }
 
 function writablePaths(site: Site): string[] {
   const written = site.sandbox === 'off' ? [] : site.sandbox.writable
   return written.map((entry) => {
     const path = resolve(site.projectRoot, entry.replace(/^~(?=\/|$)/, homeOf(site.env)))
-    if (existsSync(path)) return path
-    throw new Problem(
-      `the option sandbox.writable names "${entry}", which does not exist.`,
-      'Create it or take it out.',
+    const refuse = (why: string, remedy: string) =>
+      new Problem(`the option sandbox.writable names "${entry}", ${why}.`, remedy)
+    const real = realPath(path)
+    if (!real) throw refuse('which does not exist', 'Create it or take it out.')
+    if (!isWithin(placesOf(site).tempRoot, real)) return path
+    throw refuse(
+      "which holds every trial's workspace",
+      'Name a narrower folder. Commands have a /tmp of their own.',
     )
   })
 }
@@ -67,42 +52,56 @@ function mountsFor(site: Site, certificates: readonly string[]): Mount[] {
   const { project, tempRoot } = placesOf(site)
   const home = homeOf(site.env)
   const named = FILE_VARIABLES.map((name) => site.env[name] ?? '').filter(isAbsolute)
-  const shown = show([...toolchainPaths(site.env), ...named, ...certificates], 'read', project)
-  const tools = shown.filter(
-    (mount) => !('from' in mount) || !isWithin(tempRoot, mount.from) || mount.from !== tempRoot,
+  const needed = [...toolchainPaths(site.env), ...named, ...certificates].filter(
+    (path) =>
+      !isInProject(site, path) && realPath(path) !== tempRoot && !isWithin(home, realPath(path) ?? path),
   )
-  // A home folder under /opt or /usr is covered, and its toolchains are shown again.
-  const homeMasks = masksOver(tools, [home])
-  const inHome = toolchainPaths(site.env).filter((path) => homeMasks.length > 0 && isWithin(path, home))
-  const readable = [...tools, ...homeMasks, ...show(inHome, 'read', project)]
-  const writable = show(writablePaths(site), 'write', [])
-  const [inside, outside] = [true, false].map((wanted) =>
-    writable.filter(({ at }) => project.some((folder) => isWithin(realPath(at) ?? at, folder)) === wanted),
-  )
-  const open = [...readable, ...(outside ?? [])]
-  const mounts = [...open, ...masksOver(open, [...project, tempRoot]), ...(inside ?? [])]
+  const writable = writablePaths(site)
+  // A home folder under /opt or /usr is masked first, so that its toolchains can be shown on top.
+  const open = [
+    ...masked(
+      show(
+        needed.filter((path) => !isWithin(path, home)),
+        'read',
+      ),
+      [home],
+    ),
+    ...show(
+      needed.filter((path) => isWithin(path, home)),
+      'read',
+    ),
+    ...show(
+      writable.filter((path) => !isInProject(site, path)),
+      'write',
+    ),
+  ]
+  const mounts = [
+    ...masked(open, [...project, tempRoot]),
+    ...show(
+      writable.filter((path) => isInProject(site, path)),
+      'write',
+    ),
+  ]
   // The node that runs us may be one of the project's dependencies.
-  const node: Mount = { kind: 'read', at: process.execPath, from: process.execPath }
-  return onMachine(node.at, mounts) ? mounts : [...mounts, node]
+  return [...mounts, ...show(onMachine(process.execPath, mounts) ? [] : [process.execPath], 'read')]
+}
+
+function pathFor(site: Site): string[] {
+  const ourNode = dirname(process.execPath)
+  const folders = programFolders(site.env).flatMap((folder) => {
+    if (!isInProject(site, folder)) return [folder]
+    return existsSync(join(folder, 'node')) ? [ourNode] : []
+  })
+  return [...new Set([...folders, ourNode])]
 }
 
 /** What every workspace of a site sees of this machine. */
 export const viewOf = perSite((site) => {
-  const { project } = placesOf(site)
-  const isProjects = (path: string) => project.some((folder) => isWithin(realPath(path) ?? path, folder))
   const settings = packageSettings(site.env)
-  const programs = pathEntries(site.env).filter(
-    (folder) => !isProjects(folder) || existsSync(join(folder, 'node')),
-  )
   return {
     settings,
     mounts: mountsFor(site, certificatesIn([...settings.inHome.values(), ...settings.onMachine.values()])),
     caches: findCaches(site.env),
-    path: [
-      ...new Set([
-        ...programs.map((folder) => (isProjects(folder) ? dirname(process.execPath) : folder)),
-        dirname(process.execPath),
-      ]),
-    ],
+    path: pathFor(site),
   }
 })

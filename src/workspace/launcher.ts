@@ -1,0 +1,120 @@
+import { existsSync } from 'node:fs'
+import { delimiter, join } from 'node:path'
+import type { Boundary } from './boundary.js'
+import { bubblewrapArgs } from './bubblewrap.js'
+import { cacheMountPoint, layersOf, plainCache } from './caches.js'
+import { INFO_DESCRIPTOR, runLine, shellArgv } from './command.js'
+import { inheritedEnv } from './environment.js'
+import { inherit } from './home.js'
+import { sandboxNote } from './note.js'
+import { type Mounting, overlayMounter } from './overlay.js'
+import { isWithin, rebase } from './paths.js'
+import { isInProject } from './project.js'
+import { seatbeltProfile } from './seatbelt.js'
+import { viewOf } from './view.js'
+import type { CommandOptions, CommandResult, Launch, LaunchOptions } from './workspace.js'
+
+/** `cwd` is absolute. */
+type Options = CommandOptions & LaunchOptions & { cwd: string }
+
+/** Starts programs within one workspace's boundary. */
+export class Launcher {
+  distrusted = false
+
+  constructor(private readonly boundary: Boundary) {}
+
+  /** The PATH without the scenario's stand-ins for programs. */
+  get machinePath(): string {
+    return viewOf(this.boundary.site).path.join(delimiter)
+  }
+
+  /** Gives commands the home and caches of the workspaces with these bases. The last has inherited the others'. */
+  async inheritFrom(preparedIn: readonly string[]): Promise<void> {
+    const last = preparedIn.at(-1)
+    if (!last) return
+    this.boundary.preparedIn = preparedIn
+    this.boundary.furnish()
+    await inherit(this.boundary.layout.base, last, this.mounter() !== undefined)
+  }
+
+  launch(argv: readonly string[], options: Options, bubblewrapOptions: readonly string[] = []): Launch {
+    const { sandbox, layout, seen } = this.boundary
+    if (sandbox?.kind === 'none' && this.distrusted) throw sandbox.problem
+    const mounts = this.boundary.mounts(options)
+    const network = this.hasNetwork(options)
+    const env = this.environment(options)
+    const inWorkspace = options.atRealPath && isWithin(options.cwd, seen.root)
+    const cwd = inWorkspace ? rebase(options.cwd, seen.root, layout.path) : options.cwd
+    const of = ([file = '', ...args]: readonly string[], cwd: string) => ({ file, args, env, cwd })
+
+    if (!sandbox || sandbox.kind === 'none') return of(argv, cwd)
+    if (sandbox.kind === 'seatbelt')
+      return of([sandbox.program, '-p', seatbeltProfile(mounts, network), ...argv], cwd)
+    const caches = this.caches(network)
+    const args = bubblewrapArgs({ mounts, further: [...caches.args, ...bubblewrapOptions], network, cwd })
+    return of([...caches.before, sandbox.program, ...args, ...argv], layout.base)
+  }
+
+  async run(text: string, options: Options): Promise<CommandResult> {
+    const { sandbox, seen } = this.boundary
+    const argv = shellArgv(options.cwd, seen.root)
+    const launch = () => this.launch(argv, { ...options, cwd: '/' }, ['--info-fd', `${INFO_DESCRIPTOR}`])
+    const result = await runLine(launch, { ...options, text, inBubblewrap: sandbox?.kind === 'bubblewrap' })
+    if (result.exitCode === 0 || !sandbox || sandbox.kind === 'none') return result
+    const note = sandboxNote(result.output, {
+      network: this.hasNetwork(options),
+      isHidden: (path) => this.isHidden(path),
+    })
+    return note ? { ...result, sandboxNote: note } : result
+  }
+
+  private hasNetwork(options: Options): boolean {
+    const { site, sandbox } = this.boundary
+    return (
+      options.network === true || site.sandbox === 'off' || site.sandbox.network || sandbox?.kind === 'none'
+    )
+  }
+
+  private environment(options: Options): Record<string, string> {
+    const { site, seen, programMounts } = this.boundary
+    const passed = site.sandbox === 'off' ? [] : site.sandbox.env
+    return {
+      ...inheritedEnv(site.env, { network: this.hasNetwork(options), passed }),
+      HOME: seen.home,
+      TMPDIR: seen.tmp,
+      PATH: [...programMounts.map(({ at }) => at).reverse(), this.machinePath].join(delimiter),
+      ...options.env,
+    }
+  }
+
+  private mounter() {
+    const { sandbox, site, layout } = this.boundary
+    const isNeeded = sandbox?.kind === 'bubblewrap' && viewOf(site).caches.length > 0
+    return isNeeded ? overlayMounter(sandbox.program, layout.base) : undefined
+  }
+
+  private caches(network: boolean): Mounting {
+    const { site, layout, preparedIn } = this.boundary
+    const { caches } = viewOf(site)
+    const mounter = this.mounter()
+    if (!mounter)
+      return { before: [], args: caches.flatMap((cache) => plainCache(cache, layout.base, network)) }
+    return mounter(
+      caches.map((cache) => ({
+        at: cacheMountPoint(cache),
+        ...layersOf(cache, layout.base, preparedIn),
+        lasting: network || (cache.builtInto !== undefined && existsSync(join(layout.path, cache.builtInto))),
+      })),
+    )
+  }
+
+  /** The project is left out: a note would tell the agent which of its guesses are right. */
+  private isHidden(path: string): boolean {
+    const { boundary } = this
+    return (
+      !isInProject(boundary.site, path) &&
+      existsSync(path) &&
+      !existsSync(boundary.locate(path, 'read') ?? '')
+    )
+  }
+}

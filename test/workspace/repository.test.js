@@ -1,0 +1,133 @@
+import { join } from 'node:path'
+import { beforeEach, expect, test } from 'vitest'
+import { folderWith, writeFiles } from '../support/folders.js'
+import { needs } from '../support/tools.js'
+import { fingerprint, gitIn, outputOf, siteWith, sourcesOn, workspaceOn } from './support.js'
+
+beforeEach((context) => needs(context, 'git'))
+
+function repository() {
+  const root = folderWith()
+  const git = gitIn(root)
+  git('init -q')
+  const commit = (message, files = {}) => (
+    writeFiles(root, files),
+    git(`add -A; git commit -q --allow-empty -m '${message}'`)
+  )
+  return { root, git, commit }
+}
+
+async function cloneOf(projectRoot, options) {
+  const site = siteWith({}, { projectRoot })
+  const workspace = workspaceOn(site)
+  await sourcesOn(site).addRepository(workspace, { leaveOut: [], ...options })
+  return workspace
+}
+
+const everything = (workspace) =>
+  outputOf(
+    workspace,
+    'git fsck --strict --no-progress; git cat-file --batch-all-objects --batch; grep -ra . . || true',
+  )
+const log = async (workspace) => (await outputOf(workspace, 'git log --format=%s')).split('\n')
+const long = (word) => `${word}\n${'a line that stays the same\n'.repeat(20)}`
+
+test('no past version, earlier name, message, other branch or remote tells what was left out', async () => {
+  const { root, git, commit } = repository()
+  commit('only SECRET', { 'features/a.feature': 'SECRET 1' })
+  commit('start', {
+    'src/a.js': '1',
+    'drafts/card.md': long('SECRET 2'),
+    'features-guide.md': 'kept',
+    'é "x"/ref': 'SECRET',
+  })
+  commit('edit', { 'src/a.js': '2', 'drafts/card.md': long('SECRET 3') })
+  git(
+    'mv drafts/card.md old.md; git commit -qm "move SECRET"; git mv old.md features/card.md; git commit -qm SECRET',
+  )
+  commit('reuse the name', { 'old.md': 'unrelated' })
+  git('tag -a v1 -m SECRET; git remote add origin https://SECRET.test; git switch -qc other')
+  commit('SECRET branch', { other: 'SECRET' })
+  git('switch -q trunk')
+  writeFiles(root, { 'features/new.feature': 'SECRET 4' })
+  const before = fingerprint(root)
+  const workspace = await cloneOf(root, { leaveOut: ['features/', 'é "x"/ref', 'recordings'] })
+  expect(await everything(workspace)).not.toMatch(new RegExp(`SECRET|dangling|${root}`))
+  expect(await log(workspace)).toEqual(['reuse the name', 'edit', 'start'])
+  expect(await workspace.files()).toEqual(['features-guide.md', 'old.md', 'src/a.js'])
+  expect(await outputOf(workspace, 'git status -sb; git show HEAD~2:src/a.js')).toBe('## main\n1')
+  expect(fingerprint(root)).toBe(before)
+})
+
+test('with nothing to leave out, merges and odd messages come through with the same ids', async () => {
+  const { root, git, commit } = repository()
+  commit('first\n\ncommit refs/heads/x\nmark :9\ndata 3\nM 100644 é', { a: '', 'dir/x': '' })
+  git('switch -qc side; git rm -qr dir')
+  commit('side', { dir: 'now a file' })
+  git('switch -q trunk')
+  commit('empty')
+  git('merge -q side -m merged; git switch -q --orphan lone')
+  commit('lone', { lone: '' })
+  git('switch -q trunk; git merge -q --allow-unrelated-histories lone -m joined')
+  expect(await outputOf(await cloneOf(root), 'git rev-parse HEAD')).toBe(git('rev-parse HEAD'))
+})
+
+test('a merge keeps the files of a branch whose other side was dropped', async () => {
+  const { root, git, commit } = repository()
+  commit('cards', { 'features/a': '1' })
+  git('switch -qc side')
+  commit('code', { code: '' })
+  git('switch -q trunk')
+  commit('more cards', { 'features/a': '2' })
+  git('merge -q side -m merged')
+  expect(await (await cloneOf(root, { leaveOut: ['features'] })).files()).toEqual(['code'])
+})
+
+test('with no ref, uncommitted work is committed in the clone; with one, it is not there', async () => {
+  const { root, git, commit } = repository()
+  commit('first', { 'AGENTS.md': 'old', gone: '', '.gitignore': 'out\n' })
+  git('rm -q gone')
+  writeFiles(root, { 'AGENTS.md': 'new', 'skill.md': '', out: '', '.env': 'KEY', 'app/.env.local': 'KEY' })
+  const [working, again, committed] = [
+    await cloneOf(root),
+    await cloneOf(root),
+    await cloneOf(root, { ref: 'HEAD' }),
+  ]
+  expect(await outputOf(working, 'git status -s; git ls-files; cat AGENTS.md')).toBe(
+    '.gitignore\nAGENTS.md\nskill.md\nnew',
+  )
+  expect(await outputOf(again, 'git rev-parse HEAD')).toBe(await outputOf(working, 'git rev-parse HEAD'))
+  expect(await outputOf(committed, 'ls; cat AGENTS.md')).toBe('AGENTS.md\ngone\nold')
+})
+
+test('a project in a subfolder gets the whole repository, less what was renamed since the ref', async () => {
+  const { root, git, commit } = repository()
+  commit('first', { 'features/app.feature': 'kept', 'evals/cards/a': long('SECRET') })
+  git('tag v1; git mv evals/cards evals/features')
+  commit('rename')
+  const workspace = await cloneOf(join(root, 'evals'), { ref: 'v1', leaveOut: ['features'] })
+  expect(await workspace.files()).toEqual(['features/app.feature'])
+})
+
+test('a shallow checkout and a linked worktree can be cloned, and prepared', async () => {
+  const { root, git, commit } = repository()
+  commit('first', { a: '1' })
+  commit('second', { a: '2' })
+  const elsewhere = folderWith()
+  git(
+    `clone -q --depth 1 file://${root} ${elsewhere}/shallow; git worktree add -q ${elsewhere}/linked HEAD~1`,
+  )
+  expect(await log(await cloneOf(`${elsewhere}/shallow`))).toEqual(['second'])
+  const prepared = await cloneOf(`${elsewhere}/linked`, { preparedBy: 'git log --format=%s > made' })
+  expect(await outputOf(prepared, 'git status -s; cat made')).toBe('first')
+})
+
+test('checkRepository names a missing repository, commit or ref', () => {
+  const check = (projectRoot, ref) => () => sourcesOn(siteWith({}, { projectRoot })).checkRepository({ ref })
+  const { root, commit } = repository()
+  expect(check(folderWith())).toThrow('not in a git repository')
+  expect(check(root)).toThrow('no commit yet')
+  commit('first')
+  expect(check(root, 'trunk')).not.toThrow()
+  for (const ref of ['v9', '--all', '']) expect(check(root, ref)).toThrow(`no commit, branch or tag "${ref}"`)
+})
