@@ -1,4 +1,4 @@
-import { formatRate, ratesOf } from '../director/rates.js'
+import { formatRate, ratesOf, type Rate, type Rates } from '../director/rates.js'
 import type { ScenarioResult, StepResult } from '../director/result.js'
 import { oneLine, printable } from '../input/escape.js'
 import type { Evidence, RowResult } from '../scorecard/scorecard.js'
@@ -31,7 +31,8 @@ export function describeEvidence(evidence: Evidence, step: StepResult, citation?
   const file = citation && (step.judged?.length ?? 0) > 1 ? ` of ${citation.file}` : ''
   const where = number === undefined ? evidence.file : `event ${number}${file}`
   const quote = call?.includes(evidence.quote) ? '' : `"${oneLine(evidence.quote, 300)}"`
-  const what = [call && oneLine(call), quote].filter(Boolean).join(' → ')
+  const blocked = citation?.call?.outcome === 'blocked' ? ' (blocked)' : ''
+  const what = [call && oneLine(call) + blocked, quote].filter(Boolean).join(' → ')
   return where === undefined ? what : `${oneLine(where, 400)}: ${what}`
 }
 
@@ -44,16 +45,19 @@ function describeRow(row: RowResult, step: StepResult, transcripts?: SavedTransc
   return [titleOfRow(row), ...lines.filter(Boolean).map((line) => indent(line))].join('\n')
 }
 
+export function describeScenarioRate({ passed, total }: Rate, trials: number): string {
+  return `Trials passed: ${formatRate(passed, total)}${trials > total ? `, and ${trials - total} in error` : ''}`
+}
+
+export function describeCharacteristicRate(rate: Rates['characteristics'][number]): string {
+  return `Met in ${formatRate(rate.passed, rate.total)}: ${oneLine(rate.characteristic)}`
+}
+
 export function describeRates({ trials }: ScenarioResult): string[] {
   if (trials.length < 2) return []
   const { scenario, characteristics } = ratesOf(trials)
-  const errors = trials.length - scenario.total
-  return [
-    `Trials passed: ${formatRate(scenario.passed, scenario.total)}${errors > 0 ? `, and ${errors} in error` : ''}`,
-    ...characteristics.map((rate) =>
-      indent(`${formatRate(rate.passed, rate.total)}: ${oneLine(rate.characteristic)}`),
-    ),
-  ]
+  const each = characteristics.map((rate) => indent(describeCharacteristicRate(rate)))
+  return [describeScenarioRate(scenario, trials.length), ...each]
 }
 
 /** Why a scenario did not pass, in printable text. The console, JUnit and Allure all use these words. */

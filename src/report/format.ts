@@ -26,14 +26,14 @@ function formatUsd(usd: number): string {
 /** A cost that leaves tokens out says so. */
 export function formatCost({ usd, unpricedTokens }: Spending): string {
   if (unpricedTokens === 0) return formatUsd(usd)
-  if (usd === 0) return 'cost unknown (the model has no known price)'
-  return `${formatUsd(usd)} plus ${plural(unpricedTokens, 'token')} of a model with no known price`
+  if (usd === 0) return 'unknown, as the model has no known price'
+  return `${formatUsd(usd)} plus ${plural(unpricedTokens, 'token')} with no known price`
 }
 
 export function formatTokens({ usage }: Spending): string {
   const input = totalTokens(usage) - usage.outputTokens
   const share = input === 0 ? 0 : Math.floor((100 * usage.cacheReadTokens) / input)
-  return `${plural(totalTokens(usage), 'token')} (${share}% of input from the cache)`
+  return `${plural(totalTokens(usage), 'token')} (${share}% of input cached)`
 }
 
 /** Text keeps both ends when it is cut, since a command's output ends with its outcome. */

@@ -6,6 +6,7 @@ import { AllureReport } from '@allurereport/core'
 import AwesomePlugin, { type AwesomePluginOptions } from '@allurereport/plugin-awesome'
 import { Problem } from '../input/problem.js'
 import { plural } from '../input/text.js'
+import { RUN_ERROR_LABEL } from './allure/test.js'
 import { MOST_MEGABYTES, type Shard } from './shard.js'
 
 const OPTIONS: AwesomePluginOptions = {
@@ -54,6 +55,11 @@ async function generate(shards: readonly Shard[], scratch: string) {
     open: false,
     port: undefined,
     reportFiles: { addFile },
+    hideLabels: ['suite', 'package', 'framework', RUN_ERROR_LABEL],
+    categories: [
+      { name: 'Not as specified', matchers: { statuses: ['failed'] } },
+      { name: 'Nothing was learnt', matchers: { statuses: ['broken'] } },
+    ],
     plugins: [{ id: 'awesome', enabled: true, options: OPTIONS, plugin: new AwesomePlugin(OPTIONS) }],
   })
   await report.start()

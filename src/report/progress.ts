@@ -2,21 +2,14 @@ import { formatRate, ratesOf } from '../director/rates.js'
 import type { Progress, ScenarioResult } from '../director/result.js'
 import { formatDuration } from './format.js'
 import { titleOf } from './highlights.js'
+import { LiveArea, type Output } from './live-area.js'
 import { ProgressState } from './progress-state.js'
 import { spanOf } from './tally.js'
 
 const REDRAW_MS = 200
 const HEARTBEAT_MS = 30_000
-const MOST_ROWS = 12
 /** In a log, scenarios that pass get a line each up to this many, and so do those that do not. */
 const MOST_LINES = 200
-
-interface Output {
-  write(text: string): unknown
-  isTTY?: boolean
-  columns?: number
-  rows?: number
-}
 
 export interface ProgressDisplay {
   update(progress: Progress): void
@@ -27,7 +20,23 @@ export interface ProgressDisplay {
 /** A redrawn area on a terminal, and plain lines in CI or a pipe. */
 export function showProgress(stream: Output, env: NodeJS.ProcessEnv): ProgressDisplay {
   const inCi = !['', '0', 'false'].includes(env.CI ?? '')
-  return stream.isTTY && !inCi && env.TERM !== 'dumb' ? liveArea(stream) : plainLines(stream)
+  return stream.isTTY && !inCi && env.TERM !== 'dumb' ? redrawn(stream) : plainLines(stream)
+}
+
+function redrawn(stream: Output): ProgressDisplay {
+  const state = new ProgressState()
+  const area = new LiveArea(stream, [process.stdout, process.stderr])
+  const timer = setInterval(
+    () => area.draw([state.headline(), ...state.activity(area.rows - 1)]),
+    REDRAW_MS,
+  ).unref()
+  return {
+    update: (progress) => state.update(progress),
+    stop() {
+      clearInterval(timer)
+      area.close()
+    },
+  }
 }
 
 function lineFor(result: ScenarioResult): string {
@@ -60,36 +69,6 @@ function plainLines(stream: Output): ProgressDisplay {
     stop() {
       stopped = true
       clearInterval(heartbeat)
-    },
-  }
-}
-
-const ERASE_BELOW = '\x1b[J'
-const NO_WRAP = '\x1b[?7l'
-const WRAP = '\x1b[?7h'
-
-/**
- * The cursor rests at the top of the area, so whatever else is printed takes its place and is never erased.
- * Wrapping is off while it is drawn, since wide characters make a line's true width unknowable.
- */
-function liveArea(stream: Output): ProgressDisplay {
-  const state = new ProgressState()
-  let drawn = false
-  const timer = setInterval(() => {
-    const width = (stream.columns || 80) - 1
-    const room = Math.min(MOST_ROWS, (stream.rows || 24) - 2)
-    const lines = [state.headline(), ...state.activity(room - 1)].map((line) =>
-      line.length > width ? `${line.slice(0, width - 1)}…` : line,
-    )
-    stream.write(`${ERASE_BELOW}${NO_WRAP}${lines.join('\n')}\n\x1b[${lines.length}A${WRAP}`)
-    drawn = true
-  }, REDRAW_MS).unref()
-  return {
-    update: (progress) => state.update(progress),
-    stop() {
-      clearInterval(timer)
-      if (drawn) stream.write(ERASE_BELOW)
-      drawn = false
     },
   }
 }

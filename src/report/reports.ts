@@ -4,9 +4,9 @@ import type { ScenarioResult } from '../director/result.js'
 import { messageOf } from '../input/problem.js'
 import { AllureFolder, type UserAttachment } from './allure/folder.js'
 import { allureTest } from './allure/test.js'
-import { explain, type Explanation } from './explanation.js'
+import { explain } from './explanation.js'
 import { Highlights } from './highlights.js'
-import { Identities, type Identity } from './identity.js'
+import { Identities } from './identity.js'
 import { publish, startDraft } from './publish.js'
 import {
   ALLURE_FOLDER,
@@ -79,8 +79,8 @@ export class Reports {
   private complete({ folder, files, allure }: Draft, run: RunFacts): void {
     if (run.error !== undefined) {
       const result = runErrorAsScenario(run.error)
-      const identity: Identity = { key: run.error }
-      const explanation: Explanation = explain(result)
+      const identity = { key: run.error }
+      const explanation = explain(result)
       const transcripts = new SavedTranscripts(this.run.projectRoot)
       allure.write(
         allureTest(result, { identity, explanation, attachments: [], transcripts, folder: allure }),

@@ -25,6 +25,10 @@ export interface RunSummary extends RunFacts, HighlightLists {
   writeError?: string
 }
 
+function hanging(text: string): string {
+  return indent(text).trimStart()
+}
+
 function formatHighlight({ title, details }: Highlight): string {
   return [title, ...details.map((detail) => indent(detail))].join('\n')
 }
@@ -33,7 +37,7 @@ function formatCause({ message, count, scenarios }: Cause, paint: Paint): string
   const head = paint('yellow', count > 1 ? `Error in ${plural(count, 'scenario')}:` : 'Error:')
   const more = count > scenarios.length ? [`and ${plural(count - scenarios.length, 'more scenario')}`] : []
   return [
-    `${head} ${message}`,
+    `${head} ${hanging(message)}`,
     ...[...scenarios.map(formatHighlight), ...more].map((text) => indent(text)),
   ].join('\n')
 }
@@ -58,7 +62,7 @@ function formatSpending({ cost, totals }: RunSummary): string[] {
     totals.replayed > 0
       ? `${plural(totals.replayed, 'scenario')} replayed from recordings, wholly or in part.`
       : '',
-    paid ? `Spent: ${formatTokens(cost)}, ${formatCost(cost)}` : 'Spent: nothing on models.',
+    paid ? `Used ${formatTokens(cost)}. Cost: ${formatCost(cost)}` : 'No live model was used.',
   ]
 }
 
@@ -85,7 +89,9 @@ export function formatSummary(summary: RunSummary, { colour }: { colour: boolean
     unlisted(totals.failed - failures.length, 'failed'),
     ...causes.map((cause) => formatCause(cause, paint)),
     unlisted(totals.error - causes.reduce((sum, cause) => sum + cause.count, 0), 'ended in error'),
-    error === undefined ? '' : `${paint('yellow', 'The run could not be completed:')} ${printable(error)}`,
+    error === undefined
+      ? ''
+      : `${paint('yellow', 'The run could not be completed:')} ${hanging(printable(error))}`,
     [formatTotals(summary, paint), ...formatSpending(summary), ...formatWhere(summary, paint)]
       .filter(Boolean)
       .join('\n'),

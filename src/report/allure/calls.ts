@@ -1,10 +1,12 @@
 import { oneLine } from '../../input/escape.js'
 import { plural } from '../../input/text.js'
 import { describeCall, type Call } from '../../transcript/calls.js'
-import { parametersOf, timesOf, type AllureStep } from './model.js'
+import type { AllureFolder, Text } from './folder.js'
+import { timesOf, type AllureStep } from './model.js'
 
 /** Of a longer step, this many calls are shown at each end. A call that a row cites is shown under the row. */
 const CALLS_AT_EACH_END = 100
+const INPUT_FIELDS_SHOWN = 20
 
 function outcomeOf({ result }: Call): string {
   if (!result) return ' (no result)'
@@ -14,45 +16,48 @@ function outcomeOf({ result }: Call): string {
 }
 
 /** A command that fails is often the point, as in a red test, so only a row makes a call a failure. */
-export function callStep(made: Call): AllureStep {
+export function callStep(made: Call, folder: AllureFolder): AllureStep {
   const { call, result, number } = made
+  const name = `event ${number}: ${oneLine(describeCall(call))}${outcomeOf(made)}`
   const input = Object.entries(call.input)
-    .slice(0, 20)
-    .map(
-      ([name, value]) =>
-        [oneLine(name, 80), typeof value === 'string' ? value : JSON.stringify(value)] as const,
-    )
+    .slice(0, INPUT_FIELDS_SHOWN)
+    .map(([field, value]): Text => [
+      oneLine(field, 80),
+      typeof value === 'string' ? value : JSON.stringify(value),
+    ])
   return {
-    name: `event ${number}: ${oneLine(describeCall(call))}${outcomeOf(made)}`,
+    name,
     status: made.outcome === 'executed' ? 'passed' : 'skipped',
     ...timesOf(call.at, (result?.at ?? 0) - (call.at ?? 0)),
-    parameters: [
-      ...parametersOf(Object.fromEntries(input)),
-      ...parametersOf({ output: result?.output, changed: result?.changed?.join(', ') }),
-    ],
+    ...folder.show([
+      ...input,
+      ['output', result?.output ?? ''],
+      ['changed', result?.changed?.join('\n') ?? ''],
+    ]),
   }
 }
 
 /** A subagent's calls go under the call that started it. */
-function nested(calls: readonly Call[]): AllureStep[] {
+function nested(calls: readonly Call[], folder: AllureFolder): AllureStep[] {
   const steps: AllureStep[] = []
   const byId = new Map<string | undefined, AllureStep>()
   for (const made of calls) {
     const parent = byId.get(made.call.parent)
-    const step = callStep(made)
+    const step = callStep(made, folder)
+    if (made.call.parent) step.name = `Subagent, ${step.name}`
     if (parent) (parent.steps ??= []).push(step)
-    else steps.push(made.call.parent ? { ...step, name: `Subagent, ${step.name}` } : step)
+    else steps.push(step)
     byId.set(made.call.id, step)
   }
   return steps
 }
 
-export function callSteps(calls: readonly Call[], markdown: string): AllureStep[] {
+export function callSteps(calls: readonly Call[], markdown: string, folder: AllureFolder): AllureStep[] {
   const hidden = calls.length - 2 * CALLS_AT_EACH_END
-  if (hidden <= 0) return nested(calls)
+  if (hidden <= 0) return nested(calls, folder)
   return [
-    ...nested(calls.slice(0, CALLS_AT_EACH_END)),
+    ...nested(calls.slice(0, CALLS_AT_EACH_END), folder),
     { name: `… ${plural(hidden, 'more call')}, in ${oneLine(markdown, 400)}`, status: 'skipped' },
-    ...nested(calls.slice(-CALLS_AT_EACH_END)),
+    ...nested(calls.slice(-CALLS_AT_EACH_END), folder),
   ]
 }

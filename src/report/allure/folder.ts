@@ -3,10 +3,15 @@ import { copyFileSync, linkSync, mkdirSync, readFileSync, statSync, writeFileSyn
 import { join, resolve } from 'node:path'
 import { inlineMarkdown, printable } from '../../input/escape.js'
 import { abridge } from '../format.js'
-import type { AllureAttachment, AllureTest } from './model.js'
+import { parametersOf, type AllureAttachment, type AllureStep, type AllureTest } from './model.js'
 
 /** The page holds every attachment and lays one out in full when it is opened. */
 const INLINE_BYTES = 256 * 1024
+const TEXT_CHARACTERS = 8000
+/** The page shows a parameter on one line, cut at about this width. */
+const PARAMETER_CHARACTERS = 50
+
+export type Text = readonly [name: string, value: string]
 
 /** An attachment that a user's own step or hook made. */
 export interface UserAttachment {
@@ -46,6 +51,18 @@ export class AllureFolder {
     return { name: printable(name), type, source }
   }
 
+  /** Short texts become parameters, and the others attachments, where their lines survive. */
+  show(texts: readonly Text[]): Pick<AllureStep, 'parameters' | 'attachments'> {
+    const isShort = ([, value]: Text) =>
+      value.length <= PARAMETER_CHARACTERS && !value.trimEnd().includes('\n')
+    return {
+      parameters: texts.filter(isShort).flatMap(([name, value]) => parametersOf({ [name]: value })),
+      attachments: texts
+        .filter((text) => !isShort(text))
+        .map((text) => this.attachText(text, TEXT_CHARACTERS)),
+    }
+  }
+
   /** For Markdown that Rehearsal wrote, in which other people's text is escaped already. */
   attachMarkdown(name: string, file: string): AllureAttachment[] {
     const path = resolve(this.projectRoot, file)
@@ -66,7 +83,10 @@ export class AllureFolder {
   attachDiff(file: string): AllureAttachment[] {
     const path = resolve(this.projectRoot, file)
     if (!statSync(path, { throwIfNoEntry: false })) return []
-    const body = printable(abridge(readFileSync(path, 'utf8'), INLINE_BYTES))
-    return [this.attach({ name: 'Diff', mediaType: 'text/plain', body })]
+    return [this.attachText(['Diff', readFileSync(path, 'utf8')], INLINE_BYTES)]
+  }
+
+  private attachText([name, value]: Text, limit: number): AllureAttachment {
+    return this.attach({ name, mediaType: 'text/plain', body: printable(abridge(value, limit)) })
   }
 }

@@ -1,4 +1,4 @@
-import { printable } from '../../input/escape.js'
+import { oneLine, printable } from '../../input/escape.js'
 import { abridge } from '../format.js'
 
 // The parts of Allure's result format that Rehearsal writes.
@@ -23,7 +23,7 @@ export interface AllureAttachment {
 export interface AllureStep {
   name: string
   status: AllureStatus
-  statusDetails?: { message: string; trace?: string }
+  statusDetails?: { message: string }
   start?: number
   stop?: number
   parameters?: Parameter[]
@@ -40,11 +40,11 @@ export interface AllureTest extends AllureStep {
   labels: Parameter[]
 }
 
-/** Those of the values that are there, as printable text of at most about `limit` characters. */
-export function parametersOf(values: Record<string, string | number | undefined>, limit = 2000): Parameter[] {
+/** Those of the values that are there, as printable text. */
+export function parametersOf(values: Record<string, string | number | undefined>): Parameter[] {
   return Object.entries(values)
     .filter(([, value]) => value !== undefined && value !== '')
-    .map(([name, value]) => ({ name: printable(name), value: printable(abridge(String(value), limit)) }))
+    .map(([name, value]) => ({ name: oneLine(name), value: oneLine(String(value), 1000) }))
 }
 
 /** Allure drops a time that is not a whole number. */

@@ -23,29 +23,41 @@ function statusOfRow(row: RowResult, step: StepResult): AllureStatus {
   return row.verdict === 'unscored' ? 'broken' : 'failed'
 }
 
-function evidenceStep(evidence: Evidence, step: StepResult, status: AllureStatus, depth?: Depth): AllureStep {
+/** A quote too long for the step's name, such as a diff, is attached whole. */
+function evidenceStep(evidence: Evidence, step: StepResult, depth?: Depth): Omit<AllureStep, 'status'> {
   const citation = citationOf(evidence, step, depth?.transcripts)
-  const call = citation?.call && callStep(citation.call)
+  const call = depth && citation?.call && callStep(citation.call, depth.folder)
   const name = describeEvidence(evidence, step, citation)
-  const quote = name.includes(evidence.quote) ? [] : parametersOf({ quote: evidence.quote })
-  const blocked = citation?.call?.outcome === 'blocked' ? ' (blocked)' : ''
-  return { ...call, name: name + blocked, status, parameters: [...quote, ...(call?.parameters ?? [])] }
+  const quote = name.includes(evidence.quote) ? undefined : depth?.folder.show([['quote', evidence.quote]])
+  return {
+    ...call,
+    name,
+    parameters: [...(quote?.parameters ?? []), ...(call?.parameters ?? [])],
+    attachments: [...(quote?.attachments ?? []), ...(call?.attachments ?? [])],
+  }
 }
 
 function rowStep(row: RowResult, step: StepResult, depth?: Depth): AllureStep {
   const status = statusOfRow(row, step)
-  const steps = row.evidence.slice(0, EVIDENCE_SHOWN).map((each) => evidenceStep(each, step, status, depth))
-  const more = row.evidence.length - steps.length
+  const isFault = status === 'failed' || status === 'broken'
+  const shared = { status, ...timesOf(step.startedAt, 0) }
+  const evidence = row.evidence.slice(0, EVIDENCE_SHOWN).map((each) => evidenceStep(each, step, depth))
+  const more = row.evidence.length - evidence.length
   return {
     name: titleOfRow(row),
-    status,
+    ...shared,
+    // The page shows a message only on a step that went wrong, and cuts a parameter short.
+    statusDetails: isFault ? detailsOf(row.reason) : undefined,
     parameters: parametersOf({
-      reason: row.reason,
       'decided by': row.by === 'judge' && step.source !== 'live' ? `judge (${step.source})` : row.by,
       weight: row.weight === 'required' ? undefined : row.weight,
       'minimum score': row.minScore,
     }),
-    steps: more > 0 ? [...steps, { name: `… and ${more} more, in results.json`, status: 'skipped' }] : steps,
+    steps: [
+      ...(isFault || !row.reason ? [] : [{ name: oneLine(row.reason, 2000) }]),
+      ...evidence,
+      ...(more > 0 ? [{ name: `… and ${more} more, in results.json` }] : []),
+    ].map((child) => ({ ...shared, ...child, status })),
   }
 }
 
@@ -63,15 +75,15 @@ function factsOf(step: StepResult) {
   }
 }
 
-function callsIn({ transcript }: StepResult, { transcripts }: Depth): AllureStep[] {
+function callsIn({ transcript }: StepResult, { transcripts, folder }: Depth): AllureStep[] {
   if (!transcript) return []
   const saved = transcripts.read(transcript)
-  if (saved) return callSteps(saved.calls, markdownOf(transcript))
+  if (saved) return callSteps(saved.calls, markdownOf(transcript), folder)
   return [{ name: `The transcript ${oneLine(transcript, 400)} could not be read`, status: 'skipped' }]
 }
 
-function attachmentsOf({ transcript, diff, scorecard, rows }: StepResult, { folder }: Depth) {
-  const title = rows ? "The judge's transcript" : 'Transcript'
+function attachmentsOf({ transcript, diff, scorecard, role }: StepResult, { folder }: Depth) {
+  const title = role === 'Then' ? "The judge's transcript" : 'Transcript'
   return [
     ...(scorecard ? folder.attachMarkdown('Scorecard', scorecard) : []),
     ...(transcript ? folder.attachMarkdown(title, markdownOf(transcript)) : []),
