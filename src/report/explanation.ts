@@ -1,12 +1,13 @@
-import { formatRate, ratesOf, type Rate, type Rates } from '../director/rates.js'
 import type { ScenarioResult, StepResult } from '../director/result.js'
 import { oneLine, printable } from '../input/escape.js'
 import type { Evidence, RowResult } from '../scorecard/scorecard.js'
+import { formatScore } from '../scorecard/verdict.js'
 import { describeCall } from '../transcript/calls.js'
 import { abridge, indent } from './format.js'
 import { markdownOf, type Citation, type SavedTranscripts } from './transcripts.js'
 
 const EVIDENCE_SHOWN = 5
+const LISTS_A_ROW = /^(?:.*:\d+: )?(?:Unmet:|Unscored:|Expected to be )/
 
 /** Whether a row came out as its author wants, which under `Expect: unmet` is unmet. */
 export function isAsWanted(row: RowResult): boolean {
@@ -16,7 +17,8 @@ export function isAsWanted(row: RowResult): boolean {
 export function titleOfRow(row: RowResult): string {
   const plain = { met: 'Met', unmet: 'Unmet', unscored: 'Unscored' }
   const expected = { ...plain, met: 'Met, but expected to be unmet', unmet: 'Unmet, as expected' }
-  const score = row.score === undefined ? '' : ` (scored ${row.score})`
+  const floor = row.minScore === undefined ? '' : `, floor ${formatScore(row.minScore)}`
+  const score = row.score === undefined ? '' : ` (${formatScore(row.score)}${floor})`
   return `${(row.expected ? expected : plain)[row.verdict]}${score}: ${oneLine(row.characteristic, 400)}`
 }
 
@@ -36,33 +38,43 @@ export function describeEvidence(evidence: Evidence, step: StepResult, citation?
   return where === undefined ? what : `${oneLine(where, 400)}: ${what}`
 }
 
-function describeRow(row: RowResult, step: StepResult, transcripts?: SavedTranscripts): string {
+interface Fault {
+  row: RowResult
+  step: StepResult
+}
+
+function describeFault({ row, step }: Fault, message: string, transcripts?: SavedTranscripts): string {
   const evidence = row.evidence
     .slice(0, EVIDENCE_SHOWN)
     .map((each) => describeEvidence(each, step, citationOf(each, step, transcripts)))
   const more = row.evidence.length - evidence.length
-  const lines = [oneLine(row.reason, 600), ...evidence, more > 0 ? `and ${more} more` : '']
-  return [titleOfRow(row), ...lines.filter(Boolean).map((line) => indent(line))].join('\n')
+  const reason = reasonOf(row)
+  const lines = [message.includes(reason) ? '' : reason, ...evidence, more > 0 ? `and ${more} more` : '']
+  return [
+    `${titleOfRow(row)} (line ${step.line})`,
+    ...lines.filter(Boolean).map((line) => indent(line)),
+  ].join('\n')
 }
 
-export function describeScenarioRate({ passed, total }: Rate, trials: number): string {
-  return `Trials passed: ${formatRate(passed, total)}${trials > total ? `, and ${trials - total} in error` : ''}`
+function reasonOf(row: RowResult): string {
+  return oneLine(row.reason, 1000)
 }
 
-export function describeCharacteristicRate(rate: Rates['characteristics'][number]): string {
-  return `Met in ${formatRate(rate.passed, rate.total)}: ${oneLine(rate.characteristic)}`
-}
-
-export function describeRates({ trials }: ScenarioResult): string[] {
-  if (trials.length < 2) return []
-  const { scenario, characteristics } = ratesOf(trials)
-  const each = characteristics.map((rate) => indent(describeCharacteristicRate(rate)))
-  return [describeScenarioRate(scenario, trials.length), ...each]
+/** A scorecard's message lists rows, which are shown in full instead. What kept rows unscored stays as the cause. */
+function besidesRows(message: string, faults: readonly Fault[], uri: string): string {
+  const names = faults.map(({ row }) => oneLine(row.characteristic))
+  const lines = message
+    .split('\n')
+    .filter((line) => !(LISTS_A_ROW.test(line) && names.some((name) => line.includes(name))))
+  const causes = faults
+    .filter(({ row }) => row.verdict === 'unscored' && message.includes(reasonOf(row)))
+    .map(({ row, step }) => `${uri}:${step.line}: ${reasonOf(row)}`)
+  return [...lines, ...new Set(causes)].join('\n')
 }
 
 /** Why a scenario did not pass, in printable text. The console, JUnit and Allure all use these words. */
 export interface Explanation {
-  /** The scenario's own message. */
+  /** The scenario's own message, less what `rows` says. */
   message: string
   /** Each characteristic that went wrong in the shown trial, with its evidence. */
   rows: string[]
@@ -70,13 +82,16 @@ export interface Explanation {
 }
 
 export function explain(result: ScenarioResult, transcripts?: SavedTranscripts): Explanation {
+  if (result.verdict === 'passed') return { message: '', rows: [], transcripts: [] }
   const trial = result.trials[result.shown]
-  const steps = result.verdict === 'passed' ? [] : (trial?.steps ?? [])
-  const faulty = steps.filter((step) => step.status === 'failed' || step.status === 'error')
-  const message =
-    result.message ?? (result.verdict === 'passed' ? '' : (trial?.message ?? faulty[0]?.message))
-  const rows = faulty.flatMap((step) =>
-    (step.rows ?? []).filter((row) => !isAsWanted(row)).map((row) => describeRow(row, step, transcripts)),
+  const faulty = (trial?.steps ?? []).filter((step) => step.status === 'failed' || step.status === 'error')
+  const faults = faulty.flatMap((step) =>
+    (step.rows ?? []).filter((row) => !isAsWanted(row)).map((row) => ({ row, step })),
+  )
+  const message = besidesRows(
+    result.message ?? trial?.message ?? faulty[0]?.message ?? '',
+    faults,
+    result.uri,
   )
   const paths = faulty.flatMap((step) => [
     ...(step.judged ?? []),
@@ -84,8 +99,8 @@ export function explain(result: ScenarioResult, transcripts?: SavedTranscripts):
     ...(step.transcript && !(step.judged && step.status === 'failed') ? [step.transcript] : []),
   ])
   return {
-    message: printable(abridge(message ?? '', 4000)).trim(),
-    rows,
+    message: printable(abridge(message, 4000)).trim(),
+    rows: faults.map((fault) => describeFault(fault, message, transcripts)),
     transcripts: [...new Set(paths)].map((path) => printable(markdownOf(path))),
   }
 }

@@ -1,5 +1,6 @@
 import { oneLine } from '../input/escape.js'
-import { describeRates, formatExplanation, formatTranscripts, type Explanation } from './explanation.js'
+import { formatExplanation, formatTranscripts, type Explanation } from './explanation.js'
+import { describeRates } from './rate-lines.js'
 import { bySourceOrder, type ReportedScenario } from './result-files.js'
 import { standInsOf } from './tally.js'
 
@@ -67,9 +68,13 @@ export class Highlights {
 
   /** Messages that differ only in the feature's line have one cause. The line goes to the scenario. */
   private addError(uri: string, placed: string, scenario: Highlight): void {
-    const lead = placed.startsWith(uri) ? /^:(\d+): /.exec(placed.slice(uri.length)) : null
-    const message = lead ? placed.slice(uri.length + lead[0].length) : placed
-    if (lead && Number(lead[1]) !== scenario.line) scenario.title += ` at line ${lead[1]}`
+    const lines = placed.split('\n').map((text) => {
+      const lead = text.startsWith(uri) ? /^:(\d+): /.exec(text.slice(uri.length)) : null
+      return lead ? { line: Number(lead[1]), text: text.slice(uri.length + lead[0].length) } : { text }
+    })
+    const message = lines.map(({ text }) => text).join('\n')
+    const line = lines.findLast((each) => each.line)?.line
+    if (line && line !== scenario.line) scenario.title += ` at line ${line}`
     const cause = this.causes.get(message) ?? { message, count: 0, scenarios: [] }
     if (++cause.count <= SCENARIOS_A_CAUSE) cause.scenarios.push(scenario)
     if (this.causes.size < ENTRIES_KEPT) this.causes.set(message, cause)

@@ -1,6 +1,7 @@
 import type { ScenarioResult } from '../director/result.js'
 import { oneLine, printable } from '../input/escape.js'
-import { describeRates, explain, formatExplanation, formatTranscripts } from './explanation.js'
+import { explain, formatExplanation, formatTranscripts } from './explanation.js'
+import { describeRates } from './rate-lines.js'
 import { spanOf, standInsOf } from './tally.js'
 
 /** What a suite's counts need to know of a test case. */

@@ -7,8 +7,9 @@ export type Totals = Record<
   number
 >
 
-export function stepsOf(result: ScenarioResult): StepResult[] {
-  return result.trials.flatMap((trial) => trial.steps)
+/** Trials that came too late to count in the verdict were still paid for. */
+export function stepsOf({ trials, surplus = [] }: ScenarioResult): StepResult[] {
+  return [...trials, ...surplus].flatMap((trial) => trial.steps)
 }
 
 /** What stood in for a live model in any step of the scenario. */

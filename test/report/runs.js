@@ -8,10 +8,13 @@ import { Transcriber } from '../../src/transcript/transcriber.js'
 
 export const T0 = Date.UTC(2026, 0, 1)
 
-export const HOSTILE = [
-  '<img src="http://127.0.0.1:9/html.png" onerror="window.hacked=1"><script>window.hacked=1</script>',
-  '![x](http://127.0.0.1:9/markdown.png) ``` ]]> &amp; \x1b[31mred\x1b[0m \x1b]0;title\x07 \x1b[2J \x00 \r \u202e \ud800',
-].join(' ')
+export function hostile(origin) {
+  const html = `<img src="${origin}/html.png" onerror="window.hacked=1"><script>window.hacked=1</script>`
+  return `${html} ]]> &amp; \x1b[31mred\x1b[0m ![x](${origin}/md.png) \`\`\` \x1b]0;title\x07 \x1b[2J \x00 \r \u202e \ud800`
+}
+
+/** For tests in which nothing could fetch it. */
+export const HOSTILE = hostile('')
 
 export function spending(usd, unpricedTokens = 0) {
   const usage = { inputTokens: 200, outputTokens: 100, cacheReadTokens: 600, cacheWriteTokens: 0 }
@@ -118,7 +121,7 @@ export function misbehaving(
       evidence: [{ event: 13, quote: said }],
     }),
   ]
-  const message = 'features/a.feature:8: a required characteristic is unmet.'
+  const message = 'features/a.feature:8: Unmet: the agent never runs "grep"'
   const steps = [
     step('Given', 'the fixture "greeter"'),
     step('When', 'an agent attempts the task', { ...agent, transcript: first }),
@@ -128,6 +131,7 @@ export function misbehaving(
       diff: saveFile(root, 'when-2.diff', `--- a/greet.js\n+++ b/greet.js\n+${said}\n`),
     }),
     step('Then', 'it meets the scorecard:', {
+      line: 8,
       status: 'failed',
       message,
       rows,

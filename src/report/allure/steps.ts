@@ -1,6 +1,7 @@
 import type { StepResult } from '../../director/result.js'
 import { oneLine } from '../../input/escape.js'
 import type { Evidence, RowResult } from '../../scorecard/scorecard.js'
+import { formatScore } from '../../scorecard/verdict.js'
 import { citationOf, describeEvidence, isAsWanted, titleOfRow } from '../explanation.js'
 import { formatCost, formatTokens } from '../format.js'
 import { markdownOf, type SavedTranscripts } from '../transcripts.js'
@@ -51,7 +52,6 @@ function rowStep(row: RowResult, step: StepResult, depth?: Depth): AllureStep {
     parameters: parametersOf({
       'decided by': row.by === 'judge' && step.source !== 'live' ? `judge (${step.source})` : row.by,
       weight: row.weight === 'required' ? undefined : row.weight,
-      'minimum score': row.minScore,
     }),
     steps: [
       ...(isFault || !row.reason ? [] : [{ name: oneLine(row.reason, 2000) }]),
@@ -71,7 +71,8 @@ function factsOf(step: StepResult) {
     effort,
     tokens: spent && formatTokens(spent),
     [source === 'replayed' ? 'cost when recorded' : 'cost']: spent && formatCost(spent),
-    score: score === undefined ? undefined : `${Number(score.toFixed(1))}, where ${minScore} passes`,
+    score:
+      score === undefined ? undefined : `${formatScore(score)}, where ${formatScore(minScore ?? 0)} passes`,
   }
 }
 

@@ -1,6 +1,6 @@
 import { ratesOf } from '../../director/rates.js'
 import type { ScenarioResult, TrialResult } from '../../director/result.js'
-import { describeCharacteristicRate, describeScenarioRate } from '../explanation.js'
+import { describeCharacteristicRate, describeScenarioRate } from '../rate-lines.js'
 import { spanOf } from '../tally.js'
 import { markdownOf } from '../transcripts.js'
 import { detailsOf, STATUSES, timesOf, type AllureStep } from './model.js'
@@ -43,7 +43,7 @@ export function trialSteps(result: ScenarioResult, depth: Depth): AllureStep[] {
   const allPassed = others.every((trial) => trial.verdict === 'passed')
   return [
     {
-      name: describeScenarioRate(rates.scenario, trials.length),
+      name: describeScenarioRate(result, rates),
       status: STATUSES[verdict],
       ...timesOf(start, 0),
       steps: rates.characteristics.map((rate) => ({
