@@ -7,6 +7,8 @@ const SAVE = '\x1b7'
 const RESTORE = '\x1b8'
 const NO_WRAP = '\x1b[?7l'
 const WRAP = '\x1b[?7h'
+/** From the next line, since tmux keeps in its history a screen that is erased from the top. */
+const ERASE_AREA = `${SAVE}\x1b[E${ERASE_BELOW}${RESTORE}`
 
 export interface Output {
   write: (text: string) => unknown
@@ -42,7 +44,7 @@ export class LiveArea {
     const width = (this.stream.columns || 80) - 1
     const fitted = lines.map((line) => (line.length > width ? `${line.slice(0, width - 1)}…` : line))
     const makeRoom = `${INDEX.repeat(lines.length)}\x1b[${lines.length}A`
-    this.write(`${ERASE_BELOW}${makeRoom}${SAVE}${NO_WRAP}\r\n${fitted.join('\r\n')}${WRAP}${RESTORE}`)
+    this.write(`${makeRoom}${ERASE_AREA}${SAVE}${NO_WRAP}\r\n${fitted.join('\r\n')}${WRAP}${RESTORE}`)
     this.isDrawn = true
   }
 
@@ -52,7 +54,7 @@ export class LiveArea {
   }
 
   private erase(): void {
-    if (this.isDrawn) this.write(ERASE_BELOW)
+    if (this.isDrawn) this.write(ERASE_AREA)
     this.isDrawn = false
   }
 

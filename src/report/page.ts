@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { mkdtempSync, rmSync } from 'node:fs'
+import { mkdtempSync, rmSync, statSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { AllureReport } from '@allurereport/core'
@@ -68,11 +68,19 @@ async function generate(shards: readonly Shard[], scratch: string) {
   return { html, tests: (await report.store.allTestResults({ includeRetries: true })).length }
 }
 
+/** The page holds an attachment once, in Base64, and a result several times over, in its indexes. */
+function megabytesInPage({ allureFolder, files }: Shard): number {
+  const bytesOf = (file: string) =>
+    statSync(join(allureFolder, file)).size * (file.endsWith('-result.json') ? 5 : 4 / 3)
+  return files.reduce((sum, file) => sum + bytesOf(file), 0) / 1024 / 1024
+}
+
 /** One HTML file that holds every shard's results and makes no request. */
 export async function buildPage(shards: readonly Shard[]): Promise<string> {
-  if (shards.reduce((sum, shard) => sum + shard.bytes, 0) > MOST_MEGABYTES * 1024 * 1024) {
+  const megabytes = shards.reduce((sum, shard) => sum + megabytesInPage(shard), 0)
+  if (megabytes > MOST_MEGABYTES) {
     throw new Problem(
-      `the results are over the limit of ${MOST_MEGABYTES} MB for one page.`,
+      `the page would take about ${Math.round(megabytes)} MB, over the limit of ${MOST_MEGABYTES} MB.`,
       'Split the run with --shard or --tags, and build a page for each part.',
     )
   }

@@ -17,7 +17,6 @@ export function startDraft(runFolder: string): string {
 }
 
 function removeOrphanedDrafts(runFolder: string): void {
-  if (existsSync(join(runFolder, RESULTS_FILE))) return
   try {
     for (const name of readdirSync(runFolder)) {
       if (name.startsWith(DRAFTS) && !isRunning(Number(name.slice(DRAFTS.length)))) {

@@ -13,8 +13,8 @@ import {
   type RunFacts,
 } from './result-files.js'
 
-/** A page is one string, and the longest that Node and browsers hold is twice this. */
-export const MOST_MEGABYTES = 256
+/** A page or a results file is read as one string, and Node and browsers hold none over 512 MB. */
+export const MOST_MEGABYTES = 400
 
 const AGAIN = 'Copy the whole folder again, or run the scenarios again.'
 
@@ -26,7 +26,6 @@ export interface Shard {
   allureFolder: string
   /** The files of `allureFolder`. */
   files: string[]
-  bytes: number
   tests: { fullName: string; isRunError: boolean }[]
   /** Absent when only Allure's files were given. */
   results?: RunFacts & { scenarios: ReportedScenario[] }
@@ -101,7 +100,6 @@ function readAllure(cwd: string, name: string) {
   const allureFolder = resolve(cwd, name)
   const entries = existsSync(allureFolder) ? readdirSync(allureFolder, { withFileTypes: true }) : []
   const files = entries.filter((entry) => entry.isFile()).map((entry) => entry.name)
-  const bytes = files.reduce((sum, file) => sum + statSync(join(allureFolder, file)).size, 0)
   const tests = files
     .filter((file) => file.endsWith('-result.json'))
     .map((file) => checked(allureFile, readJson(cwd, join(name, file)), join(name, file)))
@@ -109,7 +107,7 @@ function readAllure(cwd: string, name: string) {
       fullName: test.fullName ?? test.name,
       isRunError: test.labels.some((label) => label.name === RUN_ERROR_LABEL),
     }))
-  return { allureFolder, files, bytes, tests }
+  return { allureFolder, files, tests }
 }
 
 export function readShard(cwd: string, name: string): Shard {

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { rehearseReport } from '../report/command.js'
@@ -87,6 +87,12 @@ const firstResult = (folder) => {
 }
 const withResults = (text) => (folder) => writeFiles(folder, { 'shard 1/results.json': text })
 
+function withHugeAttachment(folder) {
+  const file = 'shard 1/allure-results/huge-attachment'
+  writeFiles(folder, { [file]: '' })
+  truncateSync(join(folder, file), 500 * 1024 * 1024)
+}
+
 test.each([
   [
     'a scenario twice',
@@ -114,6 +120,7 @@ test.each([
     (folder) => writeFiles(folder, { 'reports/junit.xml': 'mine' }),
     /would replace reports\/junit.xml/,
   ],
+  ['results too big for a page', withHugeAttachment, /about 667 MB, over the limit of 400 MB/],
   ['a folder as the page', () => ['-o', 'site'], /Try --output site\/index.html/],
 ])('refuses %s', (_, spoil, message) => {
   const { folder, names } = shardsOf(2)

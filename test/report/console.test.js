@@ -6,6 +6,7 @@ import { HOSTILE, misbehaving, row, run, scenario, spending, step, trial } from 
 
 // eslint-disable-next-line no-control-regex
 const CONTROL = /[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]/
+const ERASE = '\x1b7\x1b[E\x1b[J\x1b8'
 
 function summaryOf(make, options) {
   const root = folderWith()
@@ -187,12 +188,12 @@ describe('progress', () => {
     const { display, written, stream } = show({ isTTY: true })
     vi.advanceTimersByTime(200)
     stream.write('hello\n')
-    expect(written.slice(1)).toEqual(['\x1b[J', 'hello\n'])
+    expect(written.slice(1)).toEqual([ERASE, 'hello\n'])
     vi.advanceTimersByTime(200)
     display.stop()
     vi.advanceTimersByTime(1000)
     stream.write('bye\n')
-    expect(written.slice(4)).toEqual(['\x1b[J', 'bye\n'])
+    expect(written.slice(4)).toEqual([ERASE, 'bye\n'])
   })
 
   test.each([{}, { isTTY: true }])('keeps no process alive (%o)', (terminal) => {
