@@ -52,7 +52,7 @@ test('transcript, diff and scorecard are attached in types that the page shows',
   expect(attached.map((each) => [each.name, each.type, attachment(each).split('\n')[0]])).toEqual([
     ['Transcript', 'text/markdown', 'MODEL: none reported'],
     ['Diff', 'text/plain', '--- a/greet.js'],
-    ['Scorecard', 'text/markdown', '# Scorecard'],
+    ['Scorecard', 'text/markdown', '# Scorecard: failed'],
   ])
 })
 

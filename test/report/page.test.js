@@ -85,7 +85,7 @@ test('what a model wrote stays text in the page and in JUnit', async (context) =
   await open(page, 'Transcript')
   await expect.poll(() => textOf(page), SOON).toContain(`Agent says\n${image}`)
   await open(page, 'Scorecard')
-  await expect.poll(() => textOf(page), SOON).toMatch(/Scorecard\n+<img src/)
+  await expect.poll(() => textOf(page), SOON).toContain(`met: ${image}`)
 
   for (const frame of page.frames()) {
     expect(await frame.locator('img[src^="http"], [onerror]').count()).toBe(0)

@@ -1,7 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { codeBlock, inlineMarkdown } from '../../src/input/escape.js'
 import { Reports } from '../../src/report/reports.js'
+import { scorecardMarkdown } from '../../src/scorecard/markdown.js'
+import { withVerdict } from '../../src/scorecard/verdict.js'
 import { Transcriber } from '../../src/transcript/transcriber.js'
 
 // Results as the Stage Director hands them over, with their files on disk. No model wrote any of it.
@@ -121,7 +122,8 @@ export function misbehaving(
       evidence: [{ event: 13, quote: said }],
     }),
   ]
-  const message = 'features/a.feature:8: Unmet: the agent never runs "grep"'
+  const filled = withVerdict(rows, 70)
+  const message = `features/a.feature:8: ${filled.message}`
   const steps = [
     step('Given', 'the fixture "greeter"'),
     step('When', 'an agent attempts the task', { ...agent, transcript: first }),
@@ -136,11 +138,7 @@ export function misbehaving(
       message,
       rows,
       judged: [first, second],
-      scorecard: saveFile(
-        root,
-        'then.scorecard.md',
-        `# Scorecard\n\n${inlineMarkdown(said)}\n\n${codeBlock(said)}\n`,
-      ),
+      scorecard: saveFile(root, 'then.scorecard.md', scorecardMarkdown(filled)),
     }),
   ]
   return scenario(name, 'failed', { message, trials: [trial('failed', steps)] })

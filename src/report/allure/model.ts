@@ -7,7 +7,7 @@ export type AllureStatus = 'passed' | 'failed' | 'broken' | 'skipped'
 
 export const STATUSES = { passed: 'passed', failed: 'failed', error: 'broken', skipped: 'skipped' } as const
 
-export interface Parameter {
+interface Parameter {
   name: string
   value: string
   /** Left out of the test's identity. */
