@@ -1,0 +1,62 @@
+import { assertPlayable } from '../agent/harness.js'
+import { castFor } from '../model/cast.js'
+import type { Cast } from '../model/model.js'
+import type { Env, HarnessName, Options, Role } from '../options/options.js'
+import { sandboxProblem } from '../workspace/sandbox.js'
+import { ScriptFile } from './script-file.js'
+import { assertSettable } from './set-up-faults.js'
+import type { SetUp } from './set-up.js'
+import type { Support } from './user-code.js'
+
+/** Only the agent under test plays in the chosen harness. */
+export function harnessFor(role: Role, cast: Cast, options: Options): HarnessName {
+  if (cast.provider === 'claude-code') return 'claude-code'
+  return role === 'When' ? options.harness : 'builtin'
+}
+
+/** What planning knows of a project and its machine. One serves a whole run. */
+export class Casting {
+  private readonly scripts = new Map<string, ScriptFile>()
+  private readonly settable = new Set<string>()
+
+  constructor(
+    readonly projectRoot: string,
+    readonly env: Env,
+    readonly support: Support,
+  ) {}
+
+  /** The role's model, once it is known that this machine can play it. */
+  cast(role: Role, options: Options): Cast {
+    const cast = castFor(role, options, this.env)
+    const scripted = cast.provider === 'script'
+    if (scripted || options.recordings !== 'replay') {
+      assertPlayable({ harness: harnessFor(role, cast, options), cast }, this.env)
+    }
+    const problem = !scripted && role !== 'Then' && options.sandbox !== 'off' && sandboxProblem(this.env)
+    if (problem) throw problem
+    return cast
+  }
+
+  /** The harness that would play a When. */
+  harness(options: Options): HarnessName {
+    // Casting can fail for want of a model, which must not trouble a scenario that has no use for one.
+    const mayBeClient = [options.provider, options.models.When].some((name) =>
+      name?.startsWith('claude-code'),
+    )
+    return mayBeClient ? harnessFor('When', castFor('When', options, this.env), options) : options.harness
+  }
+
+  /** Throws what would make the set-up step fail. Each is looked into once. */
+  assertSettable(setUp: SetUp, harness: HarnessName): void {
+    const key = JSON.stringify([setUp, harness])
+    if (this.settable.has(key)) return
+    assertSettable(setUp, harness, { projectRoot: this.projectRoot, env: this.env, sandbox: 'off' })
+    this.settable.add(key)
+  }
+
+  scriptOf(uri: string): ScriptFile {
+    const script = this.scripts.get(uri) ?? new ScriptFile(this.projectRoot, uri)
+    this.scripts.set(uri, script)
+    return script
+  }
+}

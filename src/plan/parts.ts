@@ -1,0 +1,135 @@
+import { Problem } from '../input/problem.js'
+import { scorecardFromMarkdown, scorecardFromTable, scorecardOfOne } from '../scorecard/card.js'
+import { CHECKS } from '../scorecard/checks/checks.js'
+import type { Scorecard } from '../scorecard/scorecard.js'
+import type { Casting } from './casting.js'
+import type { AgentPart, Part, Plan, ScorecardPart } from './plan.js'
+import { attachedText, promptOf } from './prompt.js'
+import { findingsIn, repliesIn } from './script-replies.js'
+import { SET_UPS, type SetUp } from './set-up.js'
+import type { StepSource } from './source.js'
+
+type Context = Pick<Plan, 'source' | 'options' | 'harness' | 'shouldFail'> & { casting: Casting }
+
+const CLOSING = /^we should see that\b[\s:,]*/i
+const NEW_AGENT = /^a new agent\b/i
+
+/** The first that matches performs a step: the user's own code, a built-in step, the role's model. */
+export function partFor(step: StepSource, context: Context): Part {
+  const [code, rival] = context.casting.support.stepsFor(step)
+  if (code && (rival || step.plain)) {
+    const other = rival?.location ?? 'a plain Cucumber step'
+    throw new Problem(
+      `the step matches both ${code.location} and ${other}.`,
+      'Narrow one of the two patterns.',
+    )
+  }
+  if (code) return { by: 'user', code }
+  if (step.plain) return { by: 'cucumber' }
+
+  const setUp = SET_UPS.match(step.text)
+  if (setUp) return { by: 'set-up', setUp: completed(setUp, step, context) }
+  if (CHECKS.match(step.text)) {
+    assertBare(step)
+    return scorecardPart(step, context)
+  }
+  const meant = SET_UPS.nearMiss(step.text) ?? CHECKS.nearMiss(step.text)
+  if (meant) throw new Problem('this is almost a built-in step.', `Did you mean: ${meant}`)
+  return step.role === 'Then' ? scorecardPart(step, context) : agentPart(step, context)
+}
+
+function assertBare({ docString, table }: StepSource): void {
+  if (docString === undefined && !table) return
+  throw new Problem(
+    `this built-in step takes no ${table ? 'table' : 'doc string'}.`,
+    'Remove it, or give it a step of its own.',
+  )
+}
+
+function completed(setUp: SetUp, step: StepSource, { harness, casting }: Context): SetUp {
+  casting.assertSettable(setUp, harness)
+  if (setUp.kind !== 'file') {
+    assertBare(step)
+    return setUp
+  }
+  if (step.docString === undefined) {
+    throw new Problem('the file has no content.', 'Put it under the step, between two lines of """.')
+  }
+  return { ...setUp, content: step.docString === '' ? '' : `${step.docString}\n` }
+}
+
+function agentPart(step: StepSource, { source, options, casting }: Context): AgentPart {
+  const prompt = promptOf(step, source.uri, casting.projectRoot)
+  const cast = casting.cast(step.role, options)
+  const part: AgentPart = { by: 'agent', cast, prompt, fresh: NEW_AGENT.test(step.text) }
+  if (cast.provider !== 'script') return part
+  const rivals = source.steps.filter(
+    (other) =>
+      other.role === step.role && other.inBackground === step.inBackground && isFreeText(other, casting),
+  )
+  return {
+    ...part,
+    script: repliesIn(casting.scriptOf(source.uri).entryFor(source, step, rivals.length === 1)),
+  }
+}
+
+function isFreeText(step: StepSource, { support }: Casting): boolean {
+  return (
+    !step.plain &&
+    support.stepsFor(step).length === 0 &&
+    !SET_UPS.match(step.text) &&
+    !CHECKS.match(step.text)
+  )
+}
+
+function scorecardPart(step: StepSource, context: Context): ScorecardPart {
+  const { rows, ...card } = cardOf(step, context)
+  for (const row of rows) row.check?.validate?.(context.casting.projectRoot)
+  return {
+    by: 'scorecard',
+    // One card can serve a scenario and its @should-fail twin.
+    card: {
+      ...card,
+      rows: rows.map((row) => ({ ...row, expectUnmet: row.expectUnmet && context.shouldFail })),
+    },
+    judge: judgeOf(step, { ...card, rows }, context),
+    closing: step.role === 'Then' && CLOSING.test(step.text),
+  }
+}
+
+function cardOf(step: StepSource, { source, casting }: Context): Scorecard {
+  const attached = CHECKS.match(step.text) ? undefined : attachedText(step, source.uri, casting.projectRoot)
+  if (step.table) {
+    const card = scorecardFromTable(step.table, source.uri)
+    return attached ? { ...card, context: attached.text } : card
+  }
+  // Blank lines in front put a doc string's rows on their lines in the feature.
+  const markdown = attached && (attached.file ? attached.text : '\n'.repeat(step.line + 1) + attached.text)
+  const card = markdown && scorecardFromMarkdown(markdown, attached.file ?? source.uri)
+  if (card) return card
+  const characteristic = step.text.replace(CLOSING, '') || step.text
+  if (!attached && /(\bscorecard|:)$/i.test(step.text)) {
+    throw new Problem(
+      'the step announces a scorecard and has none.',
+      'Put a table under it, or link to a file with one.',
+    )
+  }
+  return scorecardOfOne(characteristic, { file: source.uri, line: step.line }, attached?.text)
+}
+
+function judgeOf(
+  step: StepSource,
+  card: Scorecard,
+  { source, options, casting }: Context,
+): ScorecardPart['judge'] {
+  const judged = card.rows.filter((row) => !row.check)
+  try {
+    const cast = casting.cast('Then', options)
+    if (cast.provider !== 'script') return { cast }
+    return { cast, script: findingsIn(casting.scriptOf(source.uri).entryFor(source, step, true), judged) }
+  } catch (error) {
+    // A card of checks needs no key. A row that code then cannot read is unscored.
+    if (judged.length === 0 && error instanceof Problem) return undefined
+    throw error
+  }
+}

@@ -1,0 +1,122 @@
+import { existsSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { join } from 'node:path'
+import type * as Yaml from 'yaml'
+import { type Place, Problem } from '../input/problem.js'
+import { nearest } from '../input/suggest.js'
+import { readText } from '../input/text.js'
+import type { ScenarioSource, StepSource } from './source.js'
+
+const SCRIPT_VERSION = 1
+const EVERY_SCENARIO = 'Background'
+
+/** What a script says under one step, and where each part of that stands. */
+export interface ScriptEntry {
+  value: unknown
+  placeOf: (key?: string | number) => Place
+}
+
+type Mapping = Record<string, unknown>
+
+export function isMapping(value: unknown): value is Mapping {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+function keyOf(mapping: Mapping, names: (string | undefined)[]): string | undefined {
+  const plain = (text: string) =>
+    text
+      .toLowerCase()
+      .replace(/[“”]/g, '"')
+      .replace(/[‘’]/g, "'")
+      .replace(/[\s:]+/g, ' ')
+      .trim()
+  const keys = Object.keys(mapping)
+  return names
+    .filter((name) => name !== undefined)
+    .map((name) => (Object.hasOwn(mapping, name) ? name : keys.find((key) => plain(key) === plain(name))))
+    .find((key) => key !== undefined)
+}
+
+/** The `<feature>.script.yml` beside a feature: scenario names, then steps, then what the model replies. */
+export class ScriptFile {
+  private readonly file: string
+  private readonly scenarios: Mapping
+  private readonly lineOf: (path: (string | number)[]) => number | undefined
+
+  constructor(projectRoot: string, uri: string) {
+    const file = (this.file = `${uri.replace(/\.feature(\.md)?$/, '')}.script.yml`)
+    if (!existsSync(join(projectRoot, file))) {
+      throw new Problem(
+        `the step is scripted, but there is no "${file}".`,
+        'Write the script, or cast a model.',
+      )
+    }
+    const yaml = createRequire(import.meta.url)('yaml') as typeof Yaml
+    const lineCounter = new yaml.LineCounter()
+    const document = yaml.parseDocument(readText(projectRoot, file), {
+      lineCounter,
+      merge: true,
+      prettyErrors: false,
+    })
+    const [error] = document.errors
+    if (error) {
+      const remedy = 'Correct the YAML: indent with spaces, and quote text that holds ": " or " #".'
+      throw new Problem(`${error.message}.`, remedy, { file, line: lineCounter.linePos(error.pos[0]).line })
+    }
+    const content: unknown = document.toJS({ maxAliasCount: 10_000 })
+    if (!isMapping(content))
+      throw new Problem('the script names no scenario.', 'Begin with "<scenario name>:".', { file })
+    const { version = SCRIPT_VERSION, ...scenarios } = content
+    if (version !== SCRIPT_VERSION) {
+      throw new Problem(`the script has version ${JSON.stringify(version)}.`, 'Update cucumber-rehearsal.', {
+        file,
+      })
+    }
+    this.scenarios = scenarios
+    this.lineOf = (path) => {
+      const node = document.getIn(path, true)
+      if (yaml.isNode(node) && node.range) return lineCounter.linePos(node.range[0]).line
+      return path.length > 1 ? this.lineOf(path.slice(0, -1)) : undefined
+    }
+  }
+
+  /** A step is named by its text or, where `byRole` says that no other step could be meant, by its role. */
+  entryFor(scenario: ScenarioSource, step: StepSource, byRole: boolean): ScriptEntry {
+    const own = keyOf(this.scenarios, [scenario.name, scenario.outline?.name])
+    const shared = keyOf(this.scenarios, [EVERY_SCENARIO])
+    const names = [
+      step.text,
+      `${step.keyword} ${step.text}`,
+      `${step.role} ${step.text}`,
+      byRole ? step.role : undefined,
+    ]
+    for (const section of [own, step.inBackground ? shared : undefined].filter((key) => key !== undefined)) {
+      const steps = withExamples(this.scenarios[section], scenario.outline?.values)
+      const key = isMapping(steps) ? keyOf(steps, names) : undefined
+      if (!isMapping(steps) || key === undefined) continue
+      return {
+        value: steps[key],
+        placeOf: (part) => ({
+          file: this.file,
+          line: this.lineOf([section, key, ...(part === undefined ? [] : [part])]),
+        }),
+      }
+    }
+    const meant = own === undefined ? nearest(scenario.name, Object.keys(this.scenarios), 4) : undefined
+    throw new Problem(
+      `"${this.file}" has no replies for this step.`,
+      meant
+        ? `Its scenario "${meant}" should be named "${scenario.name}".`
+        : `Add them under "${scenario.name}", then "${byRole ? step.role : step.text}".`,
+    )
+  }
+}
+
+/** Fills in `<name>` from an outline's row of examples. */
+function withExamples(value: unknown, values?: Record<string, string>): unknown {
+  if (!values || value === undefined) return value
+  const filled = JSON.stringify(value).replace(/<([^<>]+)>/g, (placeholder, name: string) =>
+    Object.hasOwn(values, name) ? JSON.stringify(values[name]).slice(1, -1) : placeholder,
+  )
+  return JSON.parse(filled)
+}

@@ -1,0 +1,97 @@
+import { type Place, Problem } from '../input/problem.js'
+import { didYouMean, nearest } from '../input/suggest.js'
+import type { ScriptedReply } from '../model/script.js'
+import type { ScriptedFinding } from '../scorecard/judge/scripted.js'
+import type { Row } from '../scorecard/scorecard.js'
+import { isMapping, type ScriptEntry } from './script-file.js'
+
+/** The input that a tool's bare value stands for. */
+const SHORTHAND: Record<string, string | undefined> = {
+  Bash: 'command',
+  Read: 'file_path',
+  Glob: 'pattern',
+  Grep: 'pattern',
+  Skill: 'skill',
+  step_done: 'summary',
+  step_abort: 'reason',
+}
+
+const REPLY_KEYS = ['say', 'delayMs', 'Write', 'Edit', ...Object.keys(SHORTHAND)]
+const FINDING_TYPES: Record<string, string | undefined> = {
+  met: 'boolean',
+  score: 'number',
+  quote: 'string',
+  file: 'string',
+  reasoning: 'string',
+}
+
+export function repliesIn({ value, placeOf }: ScriptEntry): ScriptedReply[] {
+  const replies: unknown[] = Array.isArray(value) ? value : [value]
+  return replies.map((reply, index) => readReply(reply, () => placeOf(index)))
+}
+
+function readReply(reply: unknown, place: () => Place): ScriptedReply {
+  if (typeof reply === 'string') return { say: reply }
+  if (!isMapping(reply)) {
+    throw new Problem(
+      'this is not a reply.',
+      'Write "- say: some text", or a call such as "- Bash: npm test".',
+      place(),
+    )
+  }
+  const { say, delayMs, ...calls } = reply
+  if (say !== undefined && typeof say !== 'string')
+    throw new Problem('"say" takes text.', 'Put it in quotes.', place())
+  if (delayMs !== undefined && !(typeof delayMs === 'number' && delayMs >= 0)) {
+    throw new Problem('"delayMs" takes a number of milliseconds.', 'Write it as "delayMs: 200".', place())
+  }
+  return { say, delayMs, calls: Object.entries(calls).map(([tool, input]) => readCall(tool, input, place)) }
+}
+
+function readCall(tool: string, input: unknown, place: () => Place) {
+  // A client has tools of its own, so only a near miss is taken for a mistake.
+  const meant = nearest(tool, REPLY_KEYS, 1)
+  if (meant && meant !== tool)
+    throw new Problem(`there is no tool "${tool}".`, `Did you mean "${meant}"?`, place())
+  if (isMapping(input)) return { tool, input }
+  const field = SHORTHAND[tool]
+  if (field && typeof input === 'string') return { tool, input: { [field]: input } }
+  const remedy = field
+    ? `Put its ${field} in quotes.`
+    : `Give it by name, as in "${tool}: { file_path: a.txt }".`
+  throw new Problem(`the input of "${tool}" cannot be ${JSON.stringify(input)}.`, remedy, place())
+}
+
+/** The judge's findings by characteristic. Every judged row must have one. */
+export function findingsIn({ value, placeOf }: ScriptEntry, judged: Row[]): Record<string, ScriptedFinding> {
+  const written = isMapping(value) ? value : {}
+  const missing = judged.find((row) => !Object.hasOwn(written, row.characteristic))?.characteristic
+  if (missing !== undefined) {
+    const meant = nearest(missing, Object.keys(written), 4)
+    const remedy = meant ? `Spell "${meant}" as the scorecard does.` : `Add "${missing}: met", or a score.`
+    throw new Problem(`the script has no finding for "${missing}".`, remedy, placeOf())
+  }
+  return Object.fromEntries(
+    Object.entries(written).map(([name, finding]) => [name, readFinding(finding, () => placeOf(name))]),
+  )
+}
+
+function readFinding(finding: unknown, place: () => Place): ScriptedFinding {
+  if (finding === 'met' || finding === 'unmet') return { met: finding === 'met' }
+  if (typeof finding === 'number') return { score: finding }
+  if (!isMapping(finding) || !('met' in finding || 'score' in finding)) {
+    throw new Problem(
+      'this is not a finding.',
+      'Write met, unmet, a score, or { met: true, quote: "…" }.',
+      place(),
+    )
+  }
+  for (const [key, value] of Object.entries(finding)) {
+    const type = FINDING_TYPES[key]
+    if (!type)
+      throw new Problem(`a finding has no "${key}".`, didYouMean(key, Object.keys(FINDING_TYPES)), place())
+    if (typeof value !== type)
+      throw new Problem(`"${key}" cannot be ${JSON.stringify(value)}.`, `Use a ${type}.`, place())
+  }
+  return finding
+}

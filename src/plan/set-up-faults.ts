@@ -1,0 +1,61 @@
+import { existsSync } from 'node:fs'
+import { posix, resolve } from 'node:path'
+import type { Setting } from '../agent/agent.js'
+import { findGuidance } from '../agent/guidance/find.js'
+import { Problem } from '../input/problem.js'
+import type { HarnessName } from '../options/options.js'
+import { findFixture } from '../workspace/fixture.js'
+import { findCommit } from '../workspace/repository.js'
+import type { Site } from '../workspace/workspace.js'
+import type { SetUp } from './set-up.js'
+
+/** The list of a Setting that each of these steps adds its path to. */
+export const SETTING_LISTS = {
+  guardrails: 'guardrails',
+  plugin: 'plugins',
+  'mcp-servers': 'mcpServers',
+} as const
+
+export function emptySetting(): Setting {
+  return { guidance: [], guardrails: [], plugins: [], mcpServers: [] }
+}
+
+/** Throws what would make the set-up step fail, as far as that shows without a workspace. */
+export function assertSettable(setUp: SetUp, harness: HarnessName, site: Site): void {
+  const { projectRoot } = site
+  switch (setUp.kind) {
+    case 'fixture':
+    case 'reference':
+      return void findFixture(projectRoot, setUp.name)
+    case 'repository':
+      return void findCommit(site, setUp.ref)
+    case 'guidance':
+      return void findGuidance(projectRoot, setUp.path, setUp.at)
+    case 'gateway':
+      return assertExists(projectRoot, setUp.path)
+    case 'guardrails':
+    case 'plugin':
+    case 'mcp-servers': {
+      assertExists(projectRoot, setUp.path)
+      const setting = { ...emptySetting(), [SETTING_LISTS[setUp.kind]]: [resolve(projectRoot, setUp.path)] }
+      throw new Problem(`${harness} cannot honour ${JSON.stringify(setting)} yet.`)
+    }
+    case 'file':
+      return assertInWorkspace(setUp.path)
+    case 'start-in':
+      return assertInWorkspace(setUp.dir)
+    case 'command':
+      if (setUp.command.trim() === '')
+        throw new Problem('the command is empty.', 'Write it between the quotes.')
+  }
+}
+
+function assertExists(projectRoot: string, path: string): void {
+  if (path !== '' && existsSync(resolve(projectRoot, path))) return
+  throw new Problem(`there is no file or folder "${path}".`, 'Paths start at the project root.')
+}
+
+function assertInWorkspace(path: string): void {
+  if (path !== '' && !/^(\/|~\/|\.\.(\/|$))/.test(posix.normalize(path))) return
+  throw new Problem(`"${path}" is not inside the workspace.`, "Give a path from the workspace's root.")
+}

@@ -1,0 +1,37 @@
+import { Phrasebook } from '../input/phrasebook.js'
+
+/** What a built-in set-up step asks for. Paths are as written. */
+export type SetUp =
+  | { kind: 'fixture'; name: string; preparedBy?: string }
+  | { kind: 'repository'; ref?: string; preparedBy?: string }
+  | { kind: 'start-in'; dir: string }
+  | { kind: 'guidance'; path: string; at?: string }
+  | { kind: 'guardrails' | 'gateway' | 'plugin' | 'mcp-servers'; path: string }
+  | { kind: 'reference'; name: string }
+  | { kind: 'file'; path: string; content?: string }
+  | { kind: 'command'; command: string }
+
+export const SET_UPS = new Phrasebook<SetUp>([
+  ['the fixture {string}', (name: string) => ({ kind: 'fixture', name })],
+  [
+    'the fixture {string} prepared by {string}',
+    (name: string, preparedBy: string) => ({ kind: 'fixture', name, preparedBy }),
+  ],
+  ['this repository', () => ({ kind: 'repository' })],
+  ['this repository at {string}', (ref: string) => ({ kind: 'repository', ref })],
+  ['this repository prepared by {string}', (preparedBy: string) => ({ kind: 'repository', preparedBy })],
+  [
+    'this repository at {string} prepared by {string}',
+    (ref: string, preparedBy: string) => ({ kind: 'repository', ref, preparedBy }),
+  ],
+  ['the agent starts in {string}', (dir: string) => ({ kind: 'start-in', dir })],
+  ['the guidance {string}', (path: string) => ({ kind: 'guidance', path })],
+  ['the guidance {string} at {string}', (path: string, at: string) => ({ kind: 'guidance', path, at })],
+  ['the guardrails {string}', (path: string) => ({ kind: 'guardrails', path })],
+  ['the gateway {string}', (path: string) => ({ kind: 'gateway', path })],
+  ['the plugin {string}', (path: string) => ({ kind: 'plugin', path })],
+  ['the MCP servers {string}', (path: string) => ({ kind: 'mcp-servers', path })],
+  ['the reference {string}', (name: string) => ({ kind: 'reference', name })],
+  ['a file {string} with:', (path: string) => ({ kind: 'file', path })],
+  ['the command {string} has run', (command: string) => ({ kind: 'command', command })],
+])
