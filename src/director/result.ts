@@ -60,7 +60,11 @@ export interface ScenarioResult {
   verdict: Verdict | 'skipped'
   /** Why it did not pass. */
   message?: string
+  /** What several trials showed, such as the rate that a pass rules out. */
+  finding?: string
   trials: TrialResult[]
+  /** Trials that were in flight when the verdict was reached. They count in the cost and in no rate. */
+  surplus?: TrialResult[]
   /** The index of the trial that Cucumber's steps show. */
   shown: number
 }

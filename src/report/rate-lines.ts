@@ -4,10 +4,7 @@ import { oneLine } from '../input/escape.js'
 import { indent } from './format.js'
 
 /** What the trials of a scenario that did not pass showed is in its message already. */
-export function describeScenarioRate(
-  { trials, verdict, finding }: ScenarioResult & { finding?: string },
-  rates: Rates,
-): string {
+export function describeScenarioRate({ trials, verdict, finding }: ScenarioResult, rates: Rates): string {
   const { passed, total } = rates.scenario
   const errors = trials.length > total ? `, and ${trials.length - total} in error` : ''
   const rate = formatRate(passed, total)

@@ -1,4 +1,4 @@
-import type { ScenarioResult, StepResult, TrialResult } from '../director/result.js'
+import type { ScenarioResult, StepResult } from '../director/result.js'
 import type { Verdict } from '../scorecard/scorecard.js'
 import { addSpending, NO_SPENDING, type Spending } from '../transcript/spending.js'
 
@@ -8,10 +8,7 @@ export type Totals = Record<
 >
 
 /** Trials that came too late to count in the verdict were still paid for. */
-export function stepsOf({
-  trials,
-  surplus = [],
-}: ScenarioResult & { surplus?: TrialResult[] }): StepResult[] {
+export function stepsOf({ trials, surplus = [] }: ScenarioResult): StepResult[] {
   return [...trials, ...surplus].flatMap((trial) => trial.steps)
 }
 

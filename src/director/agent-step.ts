@@ -1,0 +1,93 @@
+import type { Agent, Brief, Tool } from '../agent/agent.js'
+import { createAgent } from '../agent/harness.js'
+import { scriptedModel } from '../model/script.js'
+import { harnessFor } from '../plan/casting.js'
+import type { AgentPart } from '../plan/plan.js'
+import type { Ending } from '../transcript/events.js'
+import { Performance } from './performance.js'
+import type { Outcome, Take } from './take.js'
+
+const HOW_TO_END =
+  'Do that and nothing more. When it holds, call step_done. ' +
+  'If it cannot be made to hold, or something that it takes for granted is false, call step_abort.'
+
+const STAGEHAND = {
+  Given: `You prepare a workspace. The user's message says what must be true of it. ${HOW_TO_END}`,
+  Finally: `You clean up after work in a workspace. The user's message says what must be true afterwards. ${HOW_TO_END}`,
+}
+
+const REMINDER = 'You have not ended the step. Call step_done if it holds now, or else step_abort.'
+
+function closingTool(name: string, field: string, description: string): Tool {
+  return {
+    name,
+    description,
+    inputSchema: { type: 'object', properties: { [field]: { type: 'string' } }, required: [field] },
+    closes: true,
+    run: () => ({ output: 'The step has ended.' }),
+  }
+}
+
+const CLOSING_TOOLS = [
+  closingTool('step_done', 'summary', 'Ends the step as done. Say in a sentence what you did.'),
+  closingTool('step_abort', 'reason', 'Ends the step as impossible. Say why.'),
+]
+
+export function playAgent(take: Take, part: AgentPart): Promise<Outcome> {
+  return take.step.role === 'When' ? playAgentUnderTest(take, part) : playStagehand(take, part)
+}
+
+function briefFor({ set, step }: Take, { cast }: AgentPart): Brief {
+  const { options } = set.plan
+  return {
+    harness: harnessFor(step.role, cast, options),
+    cast,
+    limits: options.limits,
+    workspace: set.workspace,
+  }
+}
+
+/** It is given the prompt and the guidance, and nothing else. */
+async function playAgentUnderTest(take: Take, part: AgentPart): Promise<Outcome> {
+  const { set } = take
+  const brief = { ...briefFor(take, part), effort: set.plan.options.effort, setting: set.dressing.setting }
+  if (part.fresh) {
+    await set.agent?.close()
+    set.agent = undefined
+    set.record.markNewConversation()
+  }
+  const agent = (set.agent ??= createAgent(brief, set.stage))
+  const { ending, account } = await perform(take, part, brief, (ask) => ask(agent, part.prompt))
+  if (ending.kind === 'error') return { ...account, status: 'error', message: ending.message }
+  if (ending.kind === 'limit-reached') return { ...account, status: 'failed', message: ending.message }
+  return { ...account, status: 'passed' }
+}
+
+/** Nothing that a Given or Finally agent does is the failure of the agent under test. */
+async function playStagehand(take: Take, part: AgentPart): Promise<Outcome> {
+  const role = take.step.role === 'Given' ? 'Given' : 'Finally'
+  const brief = { ...briefFor(take, part), instructions: STAGEHAND[role], tools: CLOSING_TOOLS }
+  const agent = createAgent(brief, take.set.stage)
+  const { ending, account } = await perform(take, part, brief, async (ask) => {
+    const first = await ask(agent, part.prompt)
+    return first.kind === 'finished' && !part.script ? ask(agent, REMINDER) : first
+  }).finally(() => agent.close())
+  if (ending.kind === 'closed' && ending.tool === 'step_done') return { ...account, status: 'passed' }
+  return { ...account, status: 'error', message: whyNotDone(role, ending) }
+}
+
+function whyNotDone(role: string, ending: Ending): string {
+  if (ending.kind === 'finished') return `the ${role} agent stopped without calling step_done or step_abort.`
+  if (ending.kind !== 'closed') return ending.message
+  const { reason } = ending.input
+  return `the ${role} agent aborted: ${typeof reason === 'string' ? reason : 'it gave no reason.'}`
+}
+
+type Ask = (agent: Agent, prompt: string) => Promise<Ending>
+
+async function perform(take: Take, part: AgentPart, brief: Brief, play: (ask: Ask) => Promise<Ending>) {
+  const performance = new Performance(take, brief)
+  const script = part.script && scriptedModel(part.script)
+  const ending = await play((agent, prompt) => performance.ask(agent, prompt, script))
+  return { ending, account: performance.end() }
+}

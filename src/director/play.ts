@@ -1,0 +1,53 @@
+import { formatPlace, messageAt } from '../input/problem.js'
+import { type Plan, problemsOf } from '../plan/plan.js'
+import type { ScenarioResult, TrialResult } from './result.js'
+import type { Stage } from './stage.js'
+import { Trial } from './trial.js'
+import { type Decision, playTrials, type TrialCall } from './trials.js'
+
+/** Plays a scenario to its verdict. It does not reject. */
+export async function play(plan: Plan, stage: Stage): Promise<ScenarioResult> {
+  const rule = problemsOf(plan).length > 0 ? ({ kind: 'fixed', trials: 1, passRate: 1 } as const) : plan.rule
+  return resultOf(plan, await playTrials(rule, (call) => playTrial(plan, stage, call)))
+}
+
+/** Waits for room, then plays one trial from its first cue to its last. It does not reject. */
+export async function playTrial(plan: Plan, stage: Stage, call: TrialCall): Promise<TrialResult> {
+  const leave = await stage.admit(plan)
+  let trial: Trial | undefined
+  try {
+    const signal = call.signal ? AbortSignal.any([stage.signal, call.signal]) : stage.signal
+    trial = new Trial(stage, plan, { ...call, signal })
+    while (trial.cue !== undefined) await trial.perform(trial.cue)
+    return await trial.end()
+  } catch (error) {
+    const message = messageAt({ file: plan.source.uri, line: plan.source.line }, error)
+    return { number: call.number, verdict: 'error', message, steps: [], startedAt: Date.now(), ms: 0 }
+  } finally {
+    await trial?.strike()
+    leave()
+  }
+}
+
+export function resultOf({ source }: Plan, { verdict, finding, trials, surplus }: Decision): ScenarioResult {
+  const { name, feature, uri, line, tags } = source
+  const shown = Math.max(
+    0,
+    trials.findIndex((trial) => trial.verdict === verdict),
+  )
+  const lines = [finding && `${formatPlace({ file: uri, line })}: ${finding}`, trials[shown]?.message]
+  const message = verdict === 'passed' ? undefined : lines.filter(Boolean).join('\n')
+  return {
+    name,
+    feature,
+    uri,
+    line,
+    tags,
+    verdict,
+    message,
+    finding,
+    trials,
+    shown,
+    ...(surplus.length > 0 && { surplus }),
+  }
+}

@@ -1,0 +1,97 @@
+import { randomBytes } from 'node:crypto'
+import { setMaxListeners } from 'node:events'
+import { mkdirSync } from 'node:fs'
+import { availableParallelism } from 'node:os'
+import { join } from 'node:path'
+import { Models } from '../model/models.js'
+import { redactor } from '../model/secrets.js'
+import type { Env, Options } from '../options/options.js'
+import { harnessFor } from '../plan/casting.js'
+import type { Plan } from '../plan/plan.js'
+import type { Site } from '../workspace/create.js'
+import { Sources } from '../workspace/sources.js'
+import { type Log, openLog } from './log.js'
+import { Pool } from './pool.js'
+import type { Progress } from './result.js'
+
+export interface StageSettings {
+  projectRoot: string
+  env: Env
+  options: Options
+  runId: string
+  worldParameters?: object
+  /** Set when other processes play in the same run, and so spend from the same budget. */
+  shared?: boolean
+  onProgress?: (progress: Progress) => void
+}
+
+export function newRunId(): string {
+  const time = new Date()
+    .toISOString()
+    .replace(/[-:]|\..*/g, '')
+    .replace('T', '-')
+  return `${time}-${randomBytes(3).toString('hex')}`
+}
+
+/** Relative to the project root. */
+export function runFolder(runId: string): string {
+  return `reports/runs/${runId}`
+}
+
+/** What all the trials of a run share. */
+export class Stage {
+  readonly projectRoot: string
+  readonly env: Env
+  readonly folder: string
+  readonly worldParameters: object
+  readonly site: Site
+  readonly models: Models
+  readonly sources: Sources
+  readonly log: Log
+  readonly redact: (text: string) => string
+  readonly report: (progress: Progress) => void
+  /** Fires when the run is interrupted, or no model call can succeed any more. Its reason says why. */
+  readonly signal: AbortSignal
+  private readonly stopper = new AbortController()
+  private readonly pool = new Pool()
+
+  constructor({ projectRoot, env, options, runId, worldParameters = {}, shared, onProgress }: StageSettings) {
+    this.projectRoot = projectRoot
+    this.env = env
+    this.worldParameters = worldParameters
+    this.folder = runFolder(runId)
+    const path = join(projectRoot, this.folder)
+    mkdirSync(path, { recursive: true })
+    this.site = { projectRoot, env, sandbox: options.sandbox }
+    this.models = new Models({
+      env,
+      runUsd: options.limits.runUsd,
+      ledger: shared ? join(path, 'spent') : undefined,
+    })
+    this.sources = new Sources(this.site)
+    this.log = openLog(join(path, 'director.log'))
+    this.redact = redactor(env)
+    this.report = onProgress ?? (() => undefined)
+    this.signal = this.stopper.signal
+    setMaxListeners(0, this.signal)
+    this.models.stopped.addEventListener('abort', () => this.stopper.abort(this.models.stopped.reason))
+  }
+
+  /** Ends what is in flight and starts nothing more. Finally steps still run. */
+  stop(reason: Error): void {
+    this.stopper.abort(reason)
+  }
+
+  /** Waits for room for one of the plan's trials, and resolves to the function that gives it back. */
+  admit({ serial, inStep, options, steps }: Plan): Promise<() => void> {
+    const spawnsClient = steps.some(
+      ({ role, part }) => part.by === 'agent' && harnessFor(role, part.cast, options) !== 'builtin',
+    )
+    const pooled = options.concurrency ?? (spawnsClient ? Math.min(2 * availableParallelism(), 16) : 32)
+    return this.pool.enter({ width: serial ? 1 : inStep ? Infinity : pooled, outside: inStep })
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.sources.close(), this.log.close()])
+  }
+}

@@ -1,0 +1,24 @@
+import type { Transcript } from '../transcript/events.js'
+import { reportedModel, spendingOf } from '../transcript/spending.js'
+import type { StepResult } from './result.js'
+
+/** Starts the clock of a step or a trial. */
+export function startClock(): () => { startedAt: number; ms: number } {
+  const startedAt = Date.now()
+  const start = performance.now()
+  return () => ({ startedAt, ms: Math.round(performance.now() - start) })
+}
+
+/** Who played a step and what it cost, as its transcript tells. */
+export function accountOf(transcript: Transcript): Pick<StepResult, 'source'> & Partial<StepResult> {
+  const start = transcript.find((event) => event.type === 'start')
+  return {
+    source: start?.provider === 'script' ? 'scripted' : 'live',
+    provider: start?.provider,
+    model: reportedModel(transcript) ?? start?.model,
+    harness: start?.harness,
+    clientVersion: transcript.find((event) => event.type === 'client')?.version,
+    effort: start?.effort,
+    spending: spendingOf(transcript),
+  }
+}

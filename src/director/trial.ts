@@ -1,0 +1,259 @@
+import { formatPlace, messageAt, messageOf } from '../input/problem.js'
+import { type Plan, type PlannedStep, problemsOf } from '../plan/plan.js'
+import type { UserCode } from '../plan/user-code.js'
+import type { Verdict } from '../scorecard/scorecard.js'
+import { createWorkspace } from '../workspace/create.js'
+import { playAgent } from './agent-step.js'
+import { Dressing } from './dressing.js'
+import { Papers } from './papers.js'
+import { TrialRecord } from './record.js'
+import type { StepResult, TrialResult } from './result.js'
+import { playScorecard } from './scorecard-step.js'
+import type { Stage } from './stage.js'
+import { advance, cued, IDLE, type StageEvent, type StageState } from './state.js'
+import type { Outcome, Take, TrialSet } from './take.js'
+import { startClock } from './timekeeper.js'
+import type { TrialCall } from './trials.js'
+import { outcomeOfThrow, runUserCode } from './user-step.js'
+import { furnish } from './world.js'
+
+const NEVER = new AbortController().signal
+
+/** One play of a scenario in a fresh workspace. The scheduler or Cucumber asks for each step in turn. */
+export class Trial {
+  private state: StageState = IDLE
+  private readonly set: TrialSet
+  private readonly id: string
+  private readonly signal: AbortSignal
+  private readonly results: StepResult[]
+  private readonly hookFaults: StepResult[] = []
+  private readonly clock = startClock()
+  private opened = false
+
+  constructor(
+    stage: Stage,
+    private readonly plan: Plan,
+    { number, signal = stage.signal, onLive }: TrialCall,
+    private readonly world: object = {},
+  ) {
+    const workspace = createWorkspace(stage.site)
+    const dressing = new Dressing(stage, plan, workspace)
+    const papers = new Papers(stage, plan, number)
+    this.set = {
+      stage,
+      plan,
+      number,
+      workspace,
+      dressing,
+      papers,
+      record: new TrialRecord(workspace),
+      onLive,
+    }
+    this.id = `${formatPlace({ file: plan.source.uri, line: plan.source.line })}#${number}`
+    this.signal = signal
+    this.results = plan.steps.map(unplayed)
+    furnish(world, this.set, {
+      state: () => this.state,
+      signal: () => (this.signal.aborted ? NEVER : this.signal),
+    })
+
+    this.send({ type: 'init', roles: plan.steps.map((step) => step.role) })
+    if (problemsOf(plan).length > 0 || signal.aborted) this.send({ type: 'abort' })
+    for (const step of plan.steps.keys()) this.send({ type: 'ready', step })
+  }
+
+  /** The step whose cue it is. */
+  get cue(): number | undefined {
+    return cued(this.state)
+  }
+
+  /** Skips all that is left but Finally. */
+  abort(): void {
+    const step = this.cue
+    if (step !== undefined && this.plan.steps[step]?.role !== 'Finally') this.skip(step)
+    this.send({ type: 'abort' })
+  }
+
+  /** Gives up a step's cue, and with it all that is left but Finally. */
+  skip(step: number): void {
+    this.send({ type: 'done', step, status: 'skipped' })
+  }
+
+  /** Plays the step if it is cued. `byCucumber` plays a plain Cucumber step. */
+  async perform(index: number, byCucumber?: () => Promise<Outcome>): Promise<StepResult | undefined> {
+    if (this.cue === index && !this.opened) await this.open()
+    const step = this.plan.steps[index]
+    if (this.cue !== index || !step) return this.results[index]
+    const { stage } = this.set
+    const { role, text } = step
+    stage.report({ type: 'step-started', trialId: this.id, scenario: this.plan.source.name, role, text })
+    const clock = startClock()
+    // Finally runs whatever happened before, an interruption too.
+    const signal = role === 'Finally' ? NEVER : this.signal
+    const outcome = await this.attempt({ set: this.set, step, index, signal }, byCucumber)
+    const result = (this.results[index] = this.resultOf(step, { ...outcome, ...clock() }))
+    stage.report({ type: 'step-ended', trialId: this.id, step: result })
+    this.send({ type: 'done', step: index, status: result.status })
+    if (this.signal.aborted) this.abort()
+    return result
+  }
+
+  /** Runs the After hooks and adds the steps up. */
+  async end(): Promise<TrialResult> {
+    if (this.opened) for (const hook of this.plan.after.toReversed()) await this.runHook('After', hook, NEVER)
+    this.send({ type: 'finished' })
+    const steps = [...this.results, ...this.hookFaults]
+    return { number: this.set.number, ...this.verdictOf(steps), steps, ...this.clock() }
+  }
+
+  /** Ends every process of the trial and removes its workspace. */
+  async strike(): Promise<void> {
+    const { agent, workspace, stage } = this.set
+    for (const clear of [() => agent?.close(), () => workspace.remove()]) {
+      await clear()?.catch((error) => stage.log.info(this.id, `could not clear up: ${messageOf(error)}`))
+    }
+    stage.report({ type: 'trial-ended', trialId: this.id })
+  }
+
+  private async open(): Promise<void> {
+    this.opened = true
+    for (const hook of this.plan.before) {
+      if (!(await this.runHook('Before', hook, this.signal))) return this.abort()
+    }
+  }
+
+  private async runHook(keyword: string, hook: UserCode, signal: AbortSignal): Promise<boolean> {
+    const clock = startClock()
+    try {
+      await runUserCode(hook, this.world, this.plan.options.limits.seconds, signal)
+      return true
+    } catch (error) {
+      const message = `the ${keyword} hook at ${hook.location} failed: ${messageOf(error)}`
+      const step = { role: 'Hook', keyword, text: hook.location, line: this.plan.source.line } as const
+      this.hookFaults.push(this.resultOf(step, { status: 'error', message, ...clock() }))
+      return false
+    }
+  }
+
+  private async attempt(take: Take, byCucumber?: () => Promise<Outcome>): Promise<Outcome> {
+    const { set, step, index, signal } = take
+    let outcome: Outcome = { status: 'error' }
+    try {
+      signal.throwIfAborted()
+      const isWork = step.role === 'When' && step.part.by !== 'scorecard' && step.part.by !== 'set-up'
+      set.dressing.readyFor(step)
+      if (isWork) await set.record.beginWhen()
+      outcome = await this.dispatch(take, byCucumber)
+      if (isWork) await set.record.endWhen()
+      if (isWork && set.record.work?.diff)
+        outcome.diff = set.papers.write(index, '.diff', set.record.work.diff)
+      if (step.role === 'Then') set.record.markJudged()
+    } catch (error) {
+      outcome = {
+        ...outcome,
+        status: 'error',
+        message: messageAt({ file: this.plan.source.uri, line: step.line }, error),
+      }
+    }
+    // A step that was cut off has shown nothing, whatever it made of that.
+    return signal.aborted
+      ? { ...outcome, status: 'error', message: messageOf(signal.reason), rows: undefined }
+      : outcome
+  }
+
+  private async dispatch(take: Take, byCucumber?: () => Promise<Outcome>): Promise<Outcome> {
+    const { part, role } = take.step
+    switch (part.by) {
+      case 'agent':
+        return playAgent(take, part)
+      case 'scorecard':
+        return playScorecard(take, part)
+      case 'set-up':
+        await take.set.dressing.apply(part.setUp, take.step.line, take.signal)
+        return { status: 'passed' }
+      case 'user':
+        return runUserCode(part.code, this.world, this.plan.options.limits.seconds, take.signal).then(
+          () => ({ status: 'passed' }),
+          (error) => outcomeOfThrow(role, error),
+        )
+      case 'cucumber':
+        return (
+          byCucumber?.() ?? { status: 'error', message: 'only cucumber-js can play a plain Cucumber step.' }
+        )
+      case 'nobody':
+        return { status: 'error', message: part.problem }
+    }
+  }
+
+  private resultOf(
+    { role, keyword, text, line }: Pick<StepResult, 'role' | 'keyword' | 'text' | 'line'>,
+    outcome: Outcome,
+  ): StepResult {
+    const file = this.plan.source.uri
+    const { message } = outcome
+    const placed =
+      message === undefined || message.startsWith(`${file}:`) ? message : `${file}:${line}: ${message}`
+    const result: StepResult = {
+      role,
+      keyword,
+      text,
+      line,
+      source: 'code',
+      ms: 0,
+      ...outcome,
+      message: placed,
+    }
+    // A check's evidence and a step's error can hold anything that a command printed.
+    return JSON.parse(this.set.stage.redact(JSON.stringify(result))) as StepResult
+  }
+
+  /** A failure stands whatever else went wrong: it was seen. */
+  private verdictOf(steps: StepResult[]): { verdict: Verdict; message?: string } {
+    const { problem, source } = this.plan
+    if (problem) return { verdict: 'error', message: problem }
+    for (const verdict of ['failed', 'error'] as const) {
+      const step = steps.find(({ status }) => status === verdict)
+      if (step) return { verdict, message: step.message }
+    }
+    if (!this.state.aborted || steps.every(({ status }) => status === 'passed')) return { verdict: 'passed' }
+    const cause = this.signal.aborted
+      ? messageOf(this.signal.reason)
+      : 'the scenario was not played to its end.'
+    return { verdict: 'error', message: `${formatPlace({ file: source.uri, line: source.line })}: ${cause}` }
+  }
+
+  private send(event: StageEvent): void {
+    const before = this.state
+    this.state = advance(before, event)
+    for (const line of narrate(before, this.state, this.plan.steps)) {
+      this.set.record.cues.push(line)
+      this.set.stage.log.info(this.id, line)
+    }
+  }
+}
+
+function unplayed({ role, keyword, text, line, part }: PlannedStep): StepResult {
+  const outcome =
+    part.by === 'nobody'
+      ? ({ status: 'error', message: part.problem } as const)
+      : ({ status: 'skipped' } as const)
+  return { role, keyword, text, line, source: 'code', ms: 0, ...outcome }
+}
+
+/** The lines of the Stage Director's log that a change of state gives. */
+function narrate(before: StageState, after: StageState, steps: PlannedStep[]): string[] {
+  const changed = after.actors.flatMap((actor, index) => {
+    const was = before.actors[index]?.state
+    return actor.state === was || actor.state === 'preparing' ? [] : [{ ...actor, index, was }]
+  })
+  const name = (index: number) => `step ${index + 1} (${steps[index]?.role}: ${steps[index]?.text})`
+  return [
+    ...changed
+      .filter(({ was, state }) => was === 'preparing' && state !== 'skipped')
+      .map(({ index }) => `${name(index)} is prepared`),
+    ...changed
+      .filter(({ state }) => state !== 'waiting' && state !== 'acting')
+      .map(({ index, state }) => `${name(index)} ended: ${state}`),
+    ...changed.filter(({ state }) => state === 'acting').map(({ index }) => `${name(index)} is cued`),
+  ]
+}

@@ -1,0 +1,140 @@
+import { plural } from '../input/text.js'
+import type { TrialRule } from '../plan/plan.js'
+import type { Verdict } from '../scorecard/scorecard.js'
+import { formatRate } from './rates.js'
+import type { TrialResult } from './result.js'
+import { SequentialTest, type Tally } from './sequential.js'
+
+/** Misbehaviour can cause errors too, so past this share the other trials are no fair sample. */
+const TOLERATED_ERRORS = 0.1
+
+export interface TrialCall {
+  /** Counted from 1. */
+  number: number
+  /** Fires when the verdict no longer needs this trial. */
+  signal?: AbortSignal
+  /** To be called when the trial starts to wait on a model, as a replayed one never does. */
+  onLive?: () => void
+}
+
+type Play = (call: TrialCall) => Promise<TrialResult>
+
+export interface Decision {
+  verdict: Verdict
+  /** What the trials showed. Absent for a single trial, which speaks for itself. */
+  finding?: string
+  /** The trials that the verdict rests on, in the order in which they started. */
+  trials: TrialResult[]
+  /** Trials that were in flight when the verdict was reached. */
+  surplus: TrialResult[]
+}
+
+/** Plays as many trials as the rule asks for, side by side, and adds them up. */
+export async function playTrials(rule: TrialRule, play: Play): Promise<Decision> {
+  if (rule.kind === 'sequential') return playUntilDecided(sequentialTest(rule.reliability), play)
+  const trials = await Promise.all(
+    Array.from({ length: rule.trials }, (_, index) => play({ number: index + 1 })),
+  )
+  const [only] = trials
+  if (only && trials.length === 1) return { verdict: only.verdict, trials, surplus: [] }
+  return { ...(tooManyErrors(trials) ?? byPassRate(trials, rule.passRate)), trials, surplus: [] }
+}
+
+const tests = new Map<number, SequentialTest>()
+
+export function sequentialTest(reliability: number): SequentialTest {
+  const test = tests.get(reliability) ?? new SequentialTest(reliability)
+  tests.set(reliability, test)
+  return test
+}
+
+export function allowedFailures(trials: number, passRate: number): number {
+  return Math.floor(trials * (1 - passRate) + 1e-9)
+}
+
+function tallyOf(trials: readonly TrialResult[]): Tally {
+  const count = (verdict: Verdict) => trials.filter((trial) => trial.verdict === verdict).length
+  return { passed: count('passed'), failed: count('failed') }
+}
+
+function percent(share: number): string {
+  return `${Number((100 * share).toFixed(2))}%`
+}
+
+type Outcome = Pick<Decision, 'verdict' | 'finding'>
+
+function tooManyErrors(trials: readonly TrialResult[]): Outcome | undefined {
+  const errors = trials.filter((trial) => trial.verdict === 'error').length
+  if (errors <= TOLERATED_ERRORS * trials.length) return undefined
+  const finding = `${errors} of ${plural(trials.length, 'trial')} ended in an error; at most ${percent(TOLERATED_ERRORS)} may.`
+  return { verdict: 'error', finding }
+}
+
+function byPassRate(trials: readonly TrialResult[], passRate: number): Outcome {
+  const { passed, failed } = tallyOf(trials)
+  return {
+    verdict: failed <= allowedFailures(passed + failed, passRate) ? 'passed' : 'failed',
+    finding: `${formatRate(passed, passed + failed)} passed; ${passRate === 1 ? 'all' : percent(passRate)} must.`,
+  }
+}
+
+function bySequentialTest(trials: readonly TrialResult[], test: SequentialTest): Outcome | undefined {
+  const tally = tallyOf(trials)
+  const counted = tally.passed + tally.failed
+  const errors = trials.length - counted
+  const seen = `${formatRate(tally.passed, counted)} passed, which`
+  const verdict = test.decide(tally)
+  if (verdict === 'passed')
+    return { verdict, finding: `${seen} rules out ${percent(test.poorRate)} or worse.` }
+  if (verdict === 'failed')
+    return { verdict, finding: `${seen} rules out ${percent(test.goodRate)} or better.` }
+  if (errors > TOLERATED_ERRORS * test.maxTrials || errors > counted + 2) return tooManyErrors(trials)
+  if (counted < test.maxTrials) return undefined
+  const rates = `${percent(test.poorRate)} nor ${percent(test.goodRate)}`
+  return { verdict: 'error', finding: `undecided: ${seen} rules out neither ${rates}.` }
+}
+
+/**
+ * Trials count in the order in which they started, since failures may finish sooner. While all are replayed
+ * they go one at a time, so that an unchanged scenario never starts a trial past its recorded verdict.
+ */
+async function playUntilDecided(test: SequentialTest, play: Play): Promise<Decision> {
+  const surplus = new AbortController()
+  const started: { ended: Promise<TrialResult>; result?: TrialResult }[] = []
+  const trials: TrialResult[] = []
+  let live = false
+
+  const later = () =>
+    started
+      .slice(trials.length)
+      .filter(({ result }) => result?.verdict !== 'error')
+      .map(({ result }) => result && result.verdict === 'passed')
+  const start = () => {
+    const call = { number: started.length + 1, signal: surplus.signal, onLive }
+    const trial: (typeof started)[number] = { ended: Promise.resolve(call).then(play) }
+    started.push(trial)
+    return trial
+  }
+  const startAhead = () => {
+    while (live && !surplus.signal.aborted && test.needsAnother(tallyOf(trials), later())) {
+      const trial = start()
+      trial.ended.then((result) => (trial.result = result)).catch(() => undefined)
+    }
+  }
+  function onLive() {
+    if (live) return
+    live = true
+    startAhead()
+  }
+
+  for (;;) {
+    trials.push(await (started[trials.length] ?? start()).ended)
+    const outcome = bySequentialTest(trials, test)
+    if (outcome) {
+      surplus.abort(new Error('the verdict was reached without this trial.'))
+      const rest = await Promise.all(started.slice(trials.length).map(({ ended }) => ended))
+      return { ...(tooManyErrors(trials) ?? outcome), trials, surplus: rest }
+    }
+    if (!started[trials.length]?.result) startAhead()
+  }
+}
