@@ -9,6 +9,9 @@ await build({
   entryPoints: {
     index: 'src/index.ts',
     cli: 'src/cli/main.ts',
+    plugin: 'src/cucumber/plugin.ts',
+    support: 'src/cucumber/support.ts',
+    'ts-node': 'src/cucumber/ts-node.ts',
   },
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',

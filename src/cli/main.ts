@@ -18,6 +18,36 @@ const program = new Command('rehearse')
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride()
 
+/** A command that works on the scenarios that Cucumber would select. */
+function selecting(name: string): Command {
+  return program
+    .command(name)
+    .option('-t, --tags <expression>', 'only scenarios with these tags')
+    .option('-n, --name <regexp>', 'only scenarios with such a name')
+    .option('-p, --profile <name>', 'the profile in cucumber.js to use')
+    .option('-c, --config <file>', 'the Cucumber configuration to use')
+    .option('--json', 'print JSON')
+}
+
+program
+  .command('init')
+  .description('add a working example and a CI workflow; overwrites nothing')
+  .option('--json', 'print JSON')
+  .action(run(() => import('./init.js')))
+
+selecting('check')
+  .description('show who performs each step and row, and find mistakes; spends nothing')
+  .argument('[path...]', 'feature files or folders')
+  .action(run(() => import('./check.js')))
+
+program
+  .command('import')
+  .description("write features from TDAB Markdown scenarios or a skill's evals.json")
+  .argument('<path>', 'a file, or a folder of them')
+  .option('-o, --output <dir>', 'where to write the features', 'features')
+  .option('--json', 'print JSON')
+  .action(run(() => import('./import.js')))
+
 program
   .command('report')
   .description('build one offline Allure page, merging shards')

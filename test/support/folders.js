@@ -5,6 +5,7 @@ import { onTestFinished } from 'vitest'
 
 export function writeFiles(folder, files) {
   for (const [name, content] of Object.entries(files)) {
+    if (content === undefined) continue
     mkdirSync(dirname(join(folder, name)), { recursive: true })
     writeFileSync(join(folder, name), content)
   }

@@ -1,0 +1,34 @@
+import { loadProject, type Selection } from '../cucumber/project.js'
+import { oneLine, printable } from '../input/escape.js'
+import { plural } from '../input/text.js'
+import { Casting } from '../plan/casting.js'
+import { planScenario } from '../plan/planner.js'
+import { type PlanReview, reviewPlan } from '../plan/review.js'
+
+export default async function check(paths: string[], flags: Selection & { json?: boolean }): Promise<number> {
+  const { options, scenarios, support } = await loadProject(process.cwd(), process.env, { ...flags, paths })
+  const casting = new Casting(process.cwd(), process.env, support)
+  const reviews = scenarios.map((source) => reviewPlan(planScenario(source, options, casting)))
+  // A Background's or an outline's mistake is one mistake.
+  const problems = [...new Set(reviews.flatMap((review) => review.problems))]
+  if (flags.json) console.log(JSON.stringify({ scenarios: reviews, problems }, null, 2))
+  else {
+    const tally = `${plural(reviews.length, 'scenario')}, ${problems.length === 0 ? 'no problems' : plural(problems.length, 'problem')}.`
+    console.log([...reviews.map(formatReview), ...problems.map(printable), tally].join('\n\n'))
+  }
+  return problems.length === 0 ? 0 : 1
+}
+
+function formatReview({ name, uri, line, trials, steps }: PlanReview): string {
+  const lines = steps.flatMap(({ keyword, text, performer, rows = [] }) => [
+    [`  ${keyword} ${oneLine(text, 66)}`, performer],
+    ...(rows.length > 1 || (rows[0] && rows[0].characteristic !== text) ? rows : []).map(
+      ({ characteristic, by }) => [`    - ${oneLine(characteristic, 66)}`, by],
+    ),
+  ])
+  const width = Math.max(...lines.map(([left = '']) => left.length))
+  const title = `${oneLine(name)} (${oneLine(uri)}:${line}; ${trials})`
+  return [title, ...lines.map(([left = '', right = '']) => `${left.padEnd(width)}  ${oneLine(right)}`)].join(
+    '\n',
+  )
+}

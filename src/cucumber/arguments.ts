@@ -1,0 +1,43 @@
+import { parseArgs } from 'node:util'
+import { type Env, type Options, type RehearsalOptions } from '../options/options.js'
+import { resolveOptions } from '../options/resolve.js'
+import { OPTION_NAMES, validateOptions } from '../options/schema.js'
+
+const FOR_PEOPLE = ['summary', 'progress', 'progress-bar', 'pretty']
+
+export interface Invocation {
+  options: Options
+  dryRun: boolean
+  /** False when a formatter writes there for a program to read. */
+  stdoutIsFree: boolean
+}
+
+/** A plugin is told nothing of the command line, so the little that matters here is read from it again. */
+export function readInvocation(given: RehearsalOptions, env: Env, args: string[]): Invocation {
+  const { values } = parseArgs({
+    args,
+    strict: false,
+    options: {
+      'world-parameters': { type: 'string', multiple: true },
+      format: { type: 'string', short: 'f', multiple: true },
+      'dry-run': { type: 'boolean', short: 'd' },
+    },
+  })
+  const { cucumber = {} } = given
+  const theirs = Object.keys(cucumber.worldParameters ?? {})
+  const overrides = (values['world-parameters'] ?? []).map((json) => {
+    const { rehearsal, ...rest } = JSON.parse(String(json)) as Record<string, unknown>
+    const named = Object.entries(rest).filter(
+      ([name]) => OPTION_NAMES.includes(name) && !theirs.includes(name),
+    )
+    return validateOptions({ ...Object.fromEntries(named), ...(rehearsal as object) }, '--world-parameters')
+  })
+  const toStdout = [cucumber.format, values.format]
+    .flat()
+    .filter((format) => typeof format === 'string' && !format.includes(':'))
+  return {
+    options: resolveOptions(given, env, ...overrides),
+    dryRun: Boolean(values['dry-run'] ?? cucumber.dryRun),
+    stdoutIsFree: FOR_PEOPLE.includes((toStdout.at(-1) as string | undefined) ?? 'summary'),
+  }
+}

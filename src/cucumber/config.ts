@@ -1,0 +1,77 @@
+import { existsSync, readFileSync } from 'node:fs'
+import { pathToFileURL } from 'node:url'
+import { globSync } from 'tinyglobby'
+import { packagePath } from '../input/package.js'
+import type { RehearsalOptions } from '../options/options.js'
+import { validateOptions } from '../options/schema.js'
+import type { Loaded } from './project.js'
+
+type Configuration = Record<string, unknown>
+
+/** Where the user's own code is looked for. */
+const SUPPORT_FOLDERS = ['features', 'step-definitions', 'support']
+
+export interface PluginOptions {
+  given: RehearsalOptions
+  /** Set by a command that wants the scenarios and no run. */
+  onLoaded?: (loaded: Loaded) => void
+}
+
+/** A Cucumber profile that plays scenarios with agents: `export default rehearsal({ ... })` in cucumber.js. */
+export function rehearsal(options: RehearsalOptions = {}): Configuration {
+  const given = validateOptions(options, 'rehearsal()')
+  const theirs = options.cucumber ?? {}
+  const code = userCode(theirs)
+  return merge(
+    {
+      ...code,
+      // Unlike `import`, this takes a path that is no glob, and is loaded before any of the user's code.
+      requireModule: [packagePath('dist/support.js'), ...(code.requireModule ?? [])],
+      plugin: [pathToFileURL(packagePath('dist/plugin.js')).href],
+      pluginOptions: { rehearsal: { given } satisfies PluginOptions },
+      // Progress is Rehearsal's to show, since it plays ahead of Cucumber.
+      format: ['summary'],
+    },
+    theirs,
+  )
+}
+
+function listOf(value: unknown): string[] {
+  return [value].flat().filter((item) => typeof item === 'string')
+}
+
+/** Setting `import` turns Cucumber's own search off, and a step whose code is missed would go to a model. */
+function userCode(
+  theirs: Configuration,
+): Partial<Record<'import' | 'require' | 'requireModule' | 'loader', string[]>> {
+  const featureFolders = listOf(theirs.paths).map(
+    (path) => /^(?:\.\/)?(?!\.)([\w .-]+)\//.exec(path)?.[1] ?? 'features',
+  )
+  const folders = [
+    ...new Set([...SUPPORT_FOLDERS, ...(theirs.import || theirs.require ? [] : featureFolders)]),
+  ]
+  const globs = (ending: string) => folders.map((folder) => `${folder}/**/${ending}`)
+  const javascript = globs('*.{js,cjs,mjs}')
+  const typescript = globs('!(*.d).{ts,cts,mts}')
+  const compiledByThem = listOf(theirs.loader).length + listOf(theirs.requireModule).length > 0
+  if (compiledByThem || globSync(typescript, { expandDirectories: false }).length === 0)
+    return { import: javascript }
+  const tsNode = packagePath('dist/ts-node.js')
+  return isModuleProject()
+    ? { import: [...javascript, ...typescript], loader: [pathToFileURL(tsNode).href] }
+    : { import: javascript, require: typescript, requireModule: [tsNode] }
+}
+
+function isModuleProject(): boolean {
+  return existsSync('package.json') && /"type"\s*:\s*"module"/.test(readFileSync('package.json', 'utf8'))
+}
+
+function merge(ours: Configuration, theirs: Configuration): Configuration {
+  const merged = { ...theirs, ...ours }
+  for (const [name, value] of Object.entries(theirs)) {
+    const own = ours[name]
+    if (Array.isArray(own)) merged[name] = [own, value ?? []].flat()
+    else if (own) merged[name] = { ...(value as object), ...own }
+  }
+  return merged
+}

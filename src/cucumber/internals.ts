@@ -1,0 +1,120 @@
+// Everything that leans on Cucumber's private parts. Each is checked as it is taken hold of.
+import { createRequire } from 'node:module'
+import { supportCodeLibraryBuilder, version } from '@cucumber/cucumber'
+import type { ParameterTypeRegistry } from '@cucumber/cucumber-expressions'
+import type { Pickle, PickleStep, TestStepResult } from '@cucumber/messages' with {
+  'resolution-mode': 'require',
+}
+import { Problem } from '../input/problem.js'
+
+const require = createRequire(import.meta.url)
+
+interface Hook {
+  code: (this: object) => unknown
+  appliesToTestCase(pickle: Pickle): boolean
+}
+
+/** The support code, as Cucumber holds it once all is loaded. */
+export interface Library {
+  stepDefinitions: { matchesStepName(text: string): boolean }[]
+  beforeTestCaseHookDefinitions: Hook[]
+  afterTestCaseHookDefinitions: Hook[]
+  beforeTestStepHookDefinitions: Hook[]
+  afterTestStepHookDefinitions: Hook[]
+  beforeTestRunHookDefinitions: Pick<Hook, 'code'>[]
+  afterTestRunHookDefinitions: Pick<Hook, 'code'>[]
+  parameterTypeRegistry: ParameterTypeRegistry
+  World: unknown
+  parallelCanAssign: (pickle: Pickle, running: Pickle[]) => boolean
+}
+
+export interface StepRun {
+  result: TestStepResult
+  error?: unknown
+}
+
+interface Runner {
+  pickle: Pickle
+  world: object
+  worldParameters: object
+  skip: boolean
+  maxAttempts: number
+  testStepResults: TestStepResult[]
+  run(this: Runner): Promise<unknown>
+  runStep(this: Runner, step: PickleStep, ...rest: unknown[]): Promise<StepRun>
+}
+
+/** A scenario as Cucumber is about to run it. */
+export interface Running extends Pick<Runner, 'pickle' | 'world' | 'worldParameters' | 'skip'> {
+  /** Has Cucumber skip it, or run it just once whatever `--retry` says. */
+  limitTo(attempts: 0 | 1): void
+}
+
+export interface Interceptor {
+  scenario(running: Running, run: () => Promise<unknown>): Promise<unknown>
+  /** `run(true)` runs the step with a status of its own, where Cucumber would skip it for `earlier`. */
+  step(
+    step: PickleStep,
+    earlier: TestStepResult[],
+    run: (regardless: boolean) => Promise<StepRun>,
+  ): Promise<StepRun>
+}
+
+function assertKnown(holds: boolean, part: string): void {
+  if (holds) return
+  throw new Problem(
+    `Rehearsal does not know the ${part} of @cucumber/cucumber ${version}.`,
+    'Install @cucumber/cucumber 12.9 or 13, or a later cucumber-rehearsal.',
+  )
+}
+
+/** Makes `Finally` parse, in the copy of gherkin that Cucumber's parser uses. */
+export function addFinallyKeyword(): void {
+  const fromCucumber = createRequire(require.resolve('@cucumber/cucumber'))
+  const fromStreams = createRequire(fromCucumber.resolve('@cucumber/gherkin-streams'))
+  const { dialects } = fromStreams('@cucumber/gherkin') as { dialects?: Record<string, { and: string[] }> }
+  assertKnown(Array.isArray(dialects?.en?.and), 'Gherkin dialects')
+  for (const { and } of Object.values(dialects ?? {})) if (!and.includes('Finally ')) and.push('Finally ')
+}
+
+export function onLibraryLoaded(listener: (library: Library) => void): void {
+  const builder = supportCodeLibraryBuilder as unknown as { finalize(...args: unknown[]): Library }
+  assertKnown(typeof builder.finalize === 'function', 'support code library')
+  const finalize = builder.finalize.bind(builder)
+  builder.finalize = (...args) => {
+    const library = finalize(...args)
+    assertKnown(
+      Array.isArray(library.beforeTestStepHookDefinitions) && 'parameterTypeRegistry' in library,
+      'support code',
+    )
+    listener(library)
+    return library
+  }
+}
+
+export function intercept(interceptor: Interceptor): void {
+  const { prototype } = (
+    require('@cucumber/cucumber/lib/runtime/test_case_runner') as { default: { prototype: Runner } }
+  ).default
+  // eslint-disable-next-line @typescript-eslint/unbound-method -- both are called with their runner below
+  const { run, runStep } = prototype
+  assertKnown(typeof run === 'function' && typeof runStep === 'function', 'test case runner')
+
+  prototype.run = function () {
+    assertKnown(
+      Array.isArray(this.testStepResults) && this.maxAttempts > 0 && 'skip' in this,
+      'test case state',
+    )
+    const { pickle, world, worldParameters, skip } = this
+    const limitTo = (attempts: number) =>
+      Object.assign(this, { maxAttempts: 1, skip: skip || attempts === 0 })
+    return interceptor.scenario({ pickle, world, worldParameters, skip, limitTo }, () => run.call(this))
+  }
+  prototype.runStep = function (step, ...rest) {
+    const earlier = this.testStepResults
+    return interceptor.step(step, earlier, async (regardless) => {
+      if (regardless) this.testStepResults = []
+      return runStep.call(this, step, ...rest).finally(() => (this.testStepResults = earlier))
+    })
+  }
+}

@@ -1,0 +1,78 @@
+import type { CoordinatorContext, Plugin } from '@cucumber/cucumber/api'
+import { newRunId } from '../director/stage.js'
+import { resolveOptions } from '../options/resolve.js'
+import { readInvocation } from './arguments.js'
+import { assign, type Assignment } from './assignment.js'
+import type { PluginOptions } from './config.js'
+import { theHouse } from './house.js'
+import { addFinallyKeyword } from './internals.js'
+import type { Loaded } from './project.js'
+import { RunReporter } from './run-reporter.js'
+import { sourceOf } from './sources.js'
+import { plainCodeIn, supportIn, tagTest } from './user-support.js'
+
+type Context = CoordinatorContext<PluginOptions>
+
+const plugin: Plugin<PluginOptions> = {
+  type: 'plugin',
+  optionsKey: 'rehearsal',
+  coordinator(context) {
+    addFinallyKeyword()
+    const { onLoaded } = context.options
+    return onLoaded ? handOver(context, onLoaded) : conduct(context)
+  },
+}
+
+export default plugin
+
+/** Marks Rehearsal's scenarios for its step definitions, and reports on all. */
+function conduct({ on, transform, options: { given }, environment: { cwd, env, stderr } }: Context) {
+  const { options, dryRun, stdoutIsFree } = readInvocation(given, env, process.argv.slice(2))
+  const isOurs = tagTest(options.only, 'the option "only"')
+  const run = { projectRoot: cwd, runId: newRunId(), options }
+  const reporter = dryRun
+    ? undefined
+    : new RunReporter(run, env, stdoutIsFree ? process.stdout : stderr, stderr)
+
+  transform('pickles:order', (selected) => {
+    const house = theHouse()
+    // A bad pattern or tag expression in the user's code is found here, before anything is spent.
+    supportIn(house.library, cwd)
+    const plain = plainCodeIn(house.library)
+    const assignments: Assignment[] = []
+    const marked = selected.map((each) => {
+      const { pickle, gherkinDocument } = each
+      const assignment = { id: pickle.id, run, source: sourceOf(pickle, gherkinDocument, plain) }
+      const ours = isOurs(assignment.source.tags)
+      reporter?.expect(assignment, () => (ours ? house.collect(assignment) : undefined))
+      if (ours) assignments.push(assignment)
+      return ours ? { ...each, pickle: assign(pickle, assignment) } : each
+    })
+    house.programme = { assignments, env, onProgress: (progress) => reporter?.progress(progress) }
+    reporter?.begin(assignments.length > 0 ? () => house.interrupt() : undefined)
+    return marked
+  })
+  on('message', (envelope) => reporter?.update(envelope))
+  return () => reporter?.finish()
+}
+
+/** Gives a command the selected scenarios, and leaves Cucumber none. */
+function handOver(
+  { transform, options: { given }, environment: { cwd, env } }: Context,
+  onLoaded: (loaded: Loaded) => void,
+) {
+  const options = resolveOptions(given, env)
+  const isOurs = tagTest(options.only, 'the option "only"')
+  transform('pickles:order', (selected) => {
+    const { library } = theHouse()
+    const plain = plainCodeIn(library)
+    const all = selected.map(({ pickle, gherkinDocument }) => sourceOf(pickle, gherkinDocument, plain))
+    onLoaded({
+      options,
+      library,
+      scenarios: all.filter(({ tags }) => isOurs(tags)),
+      support: supportIn(library, cwd),
+    })
+    return []
+  })
+}

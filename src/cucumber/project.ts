@@ -1,0 +1,98 @@
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import { Writable } from 'node:stream'
+import { loadConfiguration, runCucumber } from '@cucumber/cucumber/api'
+import { Problem } from '../input/problem.js'
+import type { Env, Options } from '../options/options.js'
+import type { ScenarioSource } from '../plan/source.js'
+import type { Support } from '../plan/user-code.js'
+import type { PluginOptions } from './config.js'
+import type { Library } from './internals.js'
+
+/** Which scenarios a command works on, as on Cucumber's command line. */
+export interface Selection {
+  paths?: string[]
+  tags?: string
+  name?: string
+  profile?: string
+  config?: string
+}
+
+export interface Project {
+  options: Options
+  /** The selected scenarios that are Rehearsal's. */
+  scenarios: ScenarioSource[]
+  support: Support
+  worldParameters: object
+  /** Runs `work` between the user's BeforeAll and AfterAll hooks. */
+  withRunHooks<Result>(work: () => Promise<Result>): Promise<Result>
+}
+
+/** What the plugin hands over in place of running anything. */
+export type Loaded = Pick<Project, 'options' | 'scenarios' | 'support'> & { library: Library }
+
+/** Loads a project as `cucumber-js` would, and runs nothing. Support code loads only once in a process. */
+export async function loadProject(cwd: string, env: Env, selection: Selection): Promise<Project> {
+  const { paths = [], tags, name, profile, config } = selection
+  const missing = paths.find(
+    (path) =>
+      !/[*?{]/.test(path) && !existsSync(join(cwd, path.replace(/(:\d+)+$/, ''))) && !existsSync(path),
+  )
+  if (missing)
+    throw new Problem(`there is no file or folder "${missing}".`, 'Name feature files, or folders of them.')
+  const silent = new Writable({ write: (_chunk, _encoding, done) => done() })
+  const environment = { cwd, env: { ...env }, stdout: silent, stderr: silent }
+  const provided = { paths, dryRun: true, parallel: 0, ...(tags && { tags }), ...(name && { name: [name] }) }
+  const { runConfiguration } = await explained(
+    loadConfiguration({ file: config, profiles: profile ? [profile] : [], provided }, environment),
+  )
+  const pluginOptions = (runConfiguration.plugins?.options as { rehearsal?: PluginOptions } | undefined)
+    ?.rehearsal
+  if (!pluginOptions) {
+    throw new Problem(
+      'no Cucumber profile here calls rehearsal().',
+      'Run "npx rehearse init", or name one with --profile.',
+    )
+  }
+  let loaded: Loaded | undefined
+  pluginOptions.onLoaded = (project) => (loaded = project)
+  const faults: string[] = []
+  const formats = { ...runConfiguration.formats, stdout: 'summary', files: {}, publish: false as const }
+  await explained(
+    runCucumber({ ...runConfiguration, formats }, environment, ({ parseError }) => {
+      if (parseError)
+        faults.push(`${parseError.source.uri}:${parseError.source.location?.line}: ${parseError.message}`)
+    }),
+  )
+  if (faults.length > 0) throw new Problem(faults.join('\n'), 'Correct the Gherkin.')
+  if (!loaded?.scenarios.length)
+    throw new Problem('no scenario is selected.', 'Check the paths and tags, or add a feature.')
+  const { library, ...project } = loaded
+  const { worldParameters } = runConfiguration.runtime
+  return {
+    ...project,
+    worldParameters,
+    async withRunHooks(work) {
+      const context = { parameters: worldParameters }
+      for (const { code } of library.beforeTestRunHookDefinitions) await code.call(context)
+      try {
+        return await work()
+      } finally {
+        for (const { code } of library.afterTestRunHookDefinitions.toReversed()) await code.call(context)
+      }
+    },
+  }
+}
+
+/** Cucumber wraps what a configuration file or a plugin throws. */
+async function explained<Result>(work: Promise<Result>): Promise<Result> {
+  try {
+    return await work
+  } catch (error) {
+    const cause = error instanceof Error ? error.cause : undefined
+    if (cause instanceof Error && cause.name === 'Problem') throw new Problem(cause.message)
+    throw error instanceof Error && /^(Requested profile|Tag expression)/.test(error.message)
+      ? new Problem(error.message)
+      : error
+  }
+}
