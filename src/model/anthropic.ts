@@ -2,7 +2,7 @@ import Anthropic from '@anthropic-ai/sdk'
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema'
 import { type Attempt, type Connect, orPlaceholder, withEveryCallAnswered } from './adapter.js'
 import { readAnthropicReply } from './anthropic-reply.js'
-import type { AssistantMessage, Message } from './model.js'
+import type { AssistantMessage, JsonSchema, Message } from './model.js'
 import { VENDORS } from './providers.js'
 import { CLIENT_OPTIONS, post, replaceHeaders } from './transport.js'
 
@@ -32,7 +32,7 @@ export const connect: Connect = ({ baseUrl, key, keyVariable }) => {
 function bodyOf({ model, request, without }: Attempt): Anthropic.MessageCreateParamsStreaming {
   const { system, tools, output, effort } = request
   const cached = without.has('cache_control') ? undefined : { cache_control: { type: 'ephemeral' as const } }
-  const format = output && { type: 'json_schema' as const, schema: transformJSONSchema(output) }
+  const format = output && { type: 'json_schema' as const, schema: enforceable(output) }
   return {
     model,
     max_tokens:
@@ -52,6 +52,15 @@ function bodyOf({ model, request, without }: Attempt): Anthropic.MessageCreatePa
     ...(system.trim() && { system: [{ type: 'text', text: system, ...cached }] }),
     messages: turnsOf(request.messages),
     ...((format ?? effort) && { output_config: { format, effort } }),
+  }
+}
+
+/** Moves keywords that the API refuses into descriptions. What the SDK cannot move is the server's to judge. */
+function enforceable(schema: JsonSchema): JsonSchema {
+  try {
+    return transformJSONSchema(schema)
+  } catch {
+    return schema
   }
 }
 

@@ -100,9 +100,10 @@ export function endpointOf({ provider }: Cast, env: Env): Endpoint {
   }
 }
 
-/** Ollama takes a bare host, with or without a port. */
+/** Ollama takes a bare host, a bare port, or both. */
 function ollamaUrl(host: string): string {
-  const url = host.includes('://') ? host : `http://${host.replace(/^(\[.*\]|[^:/]+)(?=\/|$)/, '$&:11434')}`
+  const whole = host.replace(/^(?=:\d)/, '127.0.0.1').replace(/^(\[.*\]|[^:/]+)(?=\/|$)/, '$&:11434')
+  const url = host.includes('://') ? host : `http://${whole}`
   return url.endsWith('/v1') ? url : `${url}/v1`
 }
 

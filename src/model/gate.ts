@@ -64,7 +64,8 @@ export class Gate {
   }
 
   private widen(): void {
-    this.pressure = Math.max(0, this.pressure - 0.5)
+    // Replies come in bursts, and so do the chance 429s of the calls that follow them, so replies earn credit.
+    if (this.pressure > -this.active / 2) this.pressure -= 0.5
     const rounds = this.step === 1 ? this.roundsBetweenProbes : 1
     if (this.queue.size === 0 || ++this.replies < this.width * rounds) return
     if (this.step > 1) this.roundsBetweenProbes = 2

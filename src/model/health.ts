@@ -10,7 +10,7 @@ export interface Patience {
    * earlier and answering 429. The last outlasts a limit by the minute.
    */
   outageMs: readonly [number, number, number]
-  /** The silence that counts as a stall until replies show what is usual, and its bounds after that. */
+  /** The least silence that counts as a stall; the least for a local server that has proved quick; the most. */
   stallMs: number
   shortestStallMs: number
   longestStallMs: number
@@ -38,7 +38,11 @@ export class Health {
   private failingSince = 0
   private outage?: { fault: PassingFault; restUntil: number }
 
-  constructor(private readonly patience: Patience) {}
+  /** A hosted model may think in silence for minutes, and charges for a call that is given up. A local one is free. */
+  constructor(
+    private readonly patience: Patience,
+    private readonly local: boolean,
+  ) {}
 
   replied(silenceMs: number): void {
     this.replies++
@@ -74,7 +78,10 @@ export class Health {
   /** The silence that counts as a stall. It grows with each stall of one call, which may just be a slow one. */
   stallMs(earlierStalls: number): number {
     const { stallMs, shortestStallMs, longestStallMs } = this.patience
-    const usual = Math.max(20 * this.longestSilenceMs, this.replies >= 10 ? shortestStallMs : stallMs)
+    const usual = Math.max(
+      20 * this.longestSilenceMs,
+      this.local && this.replies >= 10 ? shortestStallMs : stallMs,
+    )
     return Math.min(usual * 3 ** earlierStalls, longestStallMs)
   }
 }

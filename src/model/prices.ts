@@ -4,11 +4,13 @@ import type { Cast } from './model.js'
 import { vendorOf } from './providers.js'
 
 /** Default models that are newer than the price list, which wins once it has them. Dollars a million tokens. */
-const UNLISTED: Record<string, ModelPrice> = {
-  'claude-opus-5-6': { input_mtok: 4, output_mtok: 20, cache_read_mtok: 0.2, cache_write_mtok: 5 },
-  'claude-sonnet-5-6': { input_mtok: 2, output_mtok: 10, cache_read_mtok: 0.1, cache_write_mtok: 2.5 },
-  'gpt-6.3-astra': { input_mtok: 8, output_mtok: 40, cache_read_mtok: 0.4, cache_write_mtok: 10 },
-}
+const UNLISTED = new Map<string, ModelPrice>(
+  Object.entries({
+    'claude-opus-5-6': { input_mtok: 4, output_mtok: 20, cache_read_mtok: 0.2, cache_write_mtok: 5 },
+    'claude-sonnet-5-6': { input_mtok: 2, output_mtok: 10, cache_read_mtok: 0.1, cache_write_mtok: 2.5 },
+    'gpt-6.3-astra': { input_mtok: 8, output_mtok: 40, cache_read_mtok: 0.4, cache_write_mtok: 10 },
+  }),
+)
 
 const found = new Map<string, Promise<ModelPrice | undefined>>()
 
@@ -18,7 +20,7 @@ function ratesOf(providerId: string, id: string): Promise<ModelPrice | undefined
   const rates =
     found.get(name) ??
     import('@pydantic/genai-prices').then(
-      ({ calcPrice }) => calcPrice({}, id, { providerId })?.model_price ?? UNLISTED[id],
+      ({ calcPrice }) => calcPrice({}, id, { providerId })?.model_price ?? UNLISTED.get(id),
     )
   found.set(name, rates)
   return rates

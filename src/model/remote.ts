@@ -15,7 +15,8 @@ export class RemoteModel implements Model {
     server: Server,
     run: Run,
   ) {
-    this.line = { ...run, ...server, cast, health: new Health(run.patience), lacks: new Set() }
+    const local = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:|\/|$)/.test(server.endpoint.baseUrl)
+    this.line = { ...run, ...server, cast, health: new Health(run.patience, local), lacks: new Set() }
   }
 
   async replyTo(request: Request, context: CallContext): Promise<Reply> {

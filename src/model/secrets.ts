@@ -4,14 +4,18 @@ const SECRET_NAME =
   /(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|PAT|AUTH)(_|$)|(TOKEN|SECRET|PASSWORD)$/i
 /** These name a secret's place or kind, such as `SSH_AUTH_SOCK` or `GIT_CONFIG_KEY_0`. */
 const ABOUT_A_SECRET = /_(FILE|PATH|DIR|SOCK|URL|URI|NAME|TYPE)$|^GIT_CONFIG_KEY_/i
+/** Narrow enough to leave out a Base64 key that begins with a slash. */
+const PATH = /^(~|\.{1,2}|\/[a-z]{3,}|\/Users)\/[\w./ -]+$/
 const URL_PASSWORD = /^[a-z][a-z0-9+.-]*:\/\/[^/:@\s]*:([^/@\s]+)@/i
 
 /** A placeholder such as `test`, `not-needed` or `12345678` also occurs in ordinary text, and guards nothing. */
 function looksSecret(value: string): boolean {
-  if (value.length < 8 || /^(~|\.{0,2})\/[\w.-]+\/[\w./-]+$/.test(value)) return false
+  if (value.length < 8 || PATH.test(value)) return false
   if (value.length >= 20 || /^sk-.{9}/.test(value)) return true
-  return !/^[\d.]+$/.test(value) && !/^[A-Z]?[a-z]+([-_ .][a-z]+){0,1}$|^[A-Z_]+$/.test(value)
+  return !/^[\d.]+$/.test(value) && !/^[A-Z]?[a-z]+([-_ .][a-z]+)?$|^[A-Z_]+$/.test(value)
 }
+
+const escaped = (text: string) => JSON.stringify(text).slice(1, -1)
 
 function secretsOf(env: Env): Map<string, string> {
   const secrets = new Map<string, string>()
@@ -19,7 +23,8 @@ function secretsOf(env: Env): Map<string, string> {
     const named = SECRET_NAME.test(name) && !ABOUT_A_SECRET.test(name)
     const secret = named ? value.trim() : URL_PASSWORD.exec(value)?.[1]
     if (!secret || !looksSecret(secret)) continue
-    for (const form of [secret, JSON.stringify(secret).slice(1, -1)]) {
+    // A tool's output may itself be JSON, and is then escaped twice in an event.
+    for (const form of [secret, escaped(secret), escaped(escaped(secret))]) {
       secrets.set(form, `[redacted ${name.replace(/\W/g, '_')}]`)
     }
   }

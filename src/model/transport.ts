@@ -39,10 +39,16 @@ function exchange(url: string, { method, headers, body, signal, watch }: Request
       })
     })
     const hangUp = (why: string) => outgoing.destroy(new Error(why))
-    outgoing.on('error', reject).end(body)
+    outgoing.on('error', reject).end(wellFormed(body as string))
     signal?.addEventListener('abort', () => hangUp('the reply did not end'))
     watch.onCancel(() => hangUp('the call was cancelled'))
   })
+}
+
+/** Providers refuse half a surrogate pair, which cutting a tool's output can leave. JSON escapes only those. */
+function wellFormed(json: string): string {
+  if (!json.includes('\\ud')) return json
+  return json.replace(/\\(?:ud[89a-f]..|.)/g, (escape) => (escape.length > 2 ? '\ufffd' : escape))
 }
 
 let noHeaders: Headers | undefined

@@ -35,5 +35,22 @@ export const refusal = (status, error, headers) => ({ status, headers, body: { e
 export const streamOf = (...events) => ({
   status: 200,
   headers: { 'content-type': 'text/event-stream' },
-  body: events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(''),
+  body: [...events.map((event) => JSON.stringify(event)), '[DONE]']
+    .map((data) => `data: ${data}\n\n`)
+    .join(''),
 })
+
+/** The results of `count` jobs, 32 at a time. */
+export async function inParallel(count, job) {
+  const results = []
+  let next = 0
+  const work = async () => {
+    for (let n = next++; n < count; n = next++) results[n] = await job(n)
+  }
+  await Promise.all(Array.from({ length: 32 }, work))
+  return results
+}
+
+export function seededRandom(seed) {
+  return () => (seed = (seed * 48271) % 2147483647) / 2147483647
+}
