@@ -33,6 +33,7 @@ export class Health {
   /** Calls that have begun and not ended, whether they are sending, queueing or pausing. */
   callers = 0
   private replies = 0
+  private repliedAt = 0
   private longestSilenceMs = 0
   private failures = 0
   private failingSince = 0
@@ -46,6 +47,7 @@ export class Health {
 
   replied(silenceMs: number): void {
     this.replies++
+    this.repliedAt = performance.now()
     this.longestSilenceMs = Math.max(this.longestSilenceMs, silenceMs)
     this.failures = 0
     this.outage = undefined
@@ -54,6 +56,8 @@ export class Health {
   /** Notes a failed attempt, and says whether this is an outage, in which no call is retried. */
   failed(fault: PassingFault, tookMs: number): boolean {
     const now = performance.now()
+    // Others got replies while this attempt ran. At the end of a run, such attempts are all that is left.
+    if (now - tookMs < this.repliedAt) return false
     if (this.failures === 0) this.failingSince = now - tookMs
     this.failures += fault.kind === 'stalled' ? 3 : 1
     if (!this.outage && !this.isOutage(fault, now - this.failingSince)) return false

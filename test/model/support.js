@@ -2,7 +2,7 @@ import { onTestFinished } from 'vitest'
 import { Models } from '../../src/model/models.js'
 import { startModelServer } from '../support/model-server.js'
 
-export const CASTS = {
+const CASTS = {
   anthropic: { provider: 'anthropic', id: 'claude-sonnet-5-6' },
   openai: { provider: 'openai', id: 'gpt-5.4' },
 }
