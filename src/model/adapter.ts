@@ -76,10 +76,6 @@ function dataOf(stream: string): string[] {
     .filter(Boolean)
 }
 
-export function tokenCount(value: unknown): number {
-  return typeof value === 'number' && value > 0 ? value : 0
-}
-
 export interface RawCall {
   id?: string
   name?: string

@@ -1,6 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk'
-import type { Usage } from '../transcript/events.js'
-import { type Attempt, BrokenReply, eventsOf, orPlaceholder, readCalls, tokenCount } from './adapter.js'
+import { messageUsage } from '../transcript/formats/claude-records.js'
+import { type Attempt, BrokenReply, eventsOf, orPlaceholder, readCalls } from './adapter.js'
 import type { Reply, ToolCall } from './model.js'
 
 type Block = Anthropic.ContentBlock & { json?: string }
@@ -37,7 +37,7 @@ export function readAnthropicReply(
     message: { role: 'assistant', text, calls, ...(native && { native }) },
     stop: cut ? 'cut' : draft.stop_reason === 'refusal' ? 'refused' : calls.length > 0 ? 'calls' : 'done',
     model: draft.model || model,
-    usage: draft.usage && usageOf(draft.usage),
+    usage: draft.usage && messageUsage(draft.usage),
   }
 }
 
@@ -88,13 +88,4 @@ function nativeOf(blocks: Block[], calls: ToolCall[]): object[] {
   })
   const endsInThought = isSignedThinking(kept.at(-1) as Block)
   return endsInThought ? [...kept, { type: 'text', text: orPlaceholder('') }] : kept
-}
-
-function usageOf(counts: Counts): Usage {
-  return {
-    inputTokens: tokenCount(counts.input_tokens),
-    outputTokens: tokenCount(counts.output_tokens),
-    cacheReadTokens: tokenCount(counts.cache_read_input_tokens),
-    cacheWriteTokens: tokenCount(counts.cache_creation_input_tokens),
-  }
 }

@@ -1,5 +1,6 @@
 import type { Usage } from '../transcript/events.js'
-import { type Attempt, BrokenReply, eventsOf, type RawCall, readCalls, tokenCount } from './adapter.js'
+import { countOf } from '../transcript/formats/stream.js'
+import { type Attempt, BrokenReply, eventsOf, type RawCall, readCalls } from './adapter.js'
 import type { Reply } from './model.js'
 
 // Looser than the SDK's types, which describe OpenAI alone: compatible servers leave out and add fields.
@@ -96,11 +97,11 @@ function extend(calls: Draft['calls'], { index, id, function: given }: CallPart,
 }
 
 function usageOf({ prompt_tokens, completion_tokens, cached_tokens, prompt_tokens_details }: Counts): Usage {
-  const cacheReadTokens = tokenCount(prompt_tokens_details?.cached_tokens ?? cached_tokens)
-  const cacheWriteTokens = tokenCount(prompt_tokens_details?.cache_write_tokens)
+  const cacheReadTokens = countOf(prompt_tokens_details?.cached_tokens ?? cached_tokens)
+  const cacheWriteTokens = countOf(prompt_tokens_details?.cache_write_tokens)
   return {
-    inputTokens: tokenCount(tokenCount(prompt_tokens) - cacheReadTokens - cacheWriteTokens),
-    outputTokens: tokenCount(completion_tokens),
+    inputTokens: Math.max(0, countOf(prompt_tokens) - cacheReadTokens - cacheWriteTokens),
+    outputTokens: countOf(completion_tokens),
     cacheReadTokens,
     cacheWriteTokens,
   }
