@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs'
 import { isAbsolute, join, posix, relative, resolve } from 'node:path'
 import { Problem } from '../input/problem.js'
 import { Boundary, type Layout } from './boundary.js'
+import { Committer } from './commit.js'
 import { Contents } from './contents.js'
 import { unifiedDiff } from './diff.js'
 import { History } from './history.js'
@@ -45,12 +46,9 @@ export class FolderWorkspace implements Workspace {
     this.launcher = new Launcher(this.boundary)
     this.scanner = new Scanner(layout.path)
     this.contents = new Contents(join(layout.base, 'past'))
-    const { launcher, scanner, contents } = this
-    const notes = join(layout.base, 'git')
-    this.history = new History(
-      { launcher, scanner, contents, notes, root: () => this.root },
-      isWithin(layout.path, layout.base),
-    )
+    const isOurs = isWithin(layout.path, layout.base)
+    const committer = isOurs ? new Committer(this.launcher, this.contents) : undefined
+    this.history = new History(this.scanner, this.contents, committer)
   }
 
   get root(): string {
@@ -143,7 +141,9 @@ export class FolderWorkspace implements Workspace {
   private async runInRepository(command: string, options: CommandOptions): Promise<CommandResult> {
     this.refuseIfRemoved()
     this.mayBeLarge = true
-    const queuedMs = await this.history.beforeCommand(options.signal)
+    const askedAt = performance.now()
+    await this.history.beforeCommand(options.signal)
+    const queuedMs = Math.round(performance.now() - askedAt)
     const result = await this.launcher.run(command, {
       ...options,
       cwd: resolve(this.cwd, options.cwd ?? '.'),

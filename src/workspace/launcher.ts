@@ -21,7 +21,7 @@ type Options = CommandOptions & LaunchOptions & { cwd: string }
 export class Launcher {
   distrusted = false
 
-  constructor(private readonly boundary: Boundary) {}
+  constructor(readonly boundary: Boundary) {}
 
   /** The PATH without the scenario's stand-ins for programs. */
   get machinePath(): string {

@@ -1,7 +1,7 @@
 const OFFLINE =
   /Could not resolve host|Temporary failure in name resolution|Network is unreachable|\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ENOTCACHED)\b|UnknownHostException|Unknown host|Could not transfer artifact|dial (tcp|udp)|--offline was specified|offline mode|network was disabled|No matching distribution found/i
 const READ_ONLY = /Read-only file system|\bEROFS\b/i
-const NO_LOGIN = /\bE40[17]\b|\b40[17]\b.*(Unauthorized|Proxy Authentication)/
+const NO_LOGIN = /\bE40[17]\b|\b40[17]\b.{0,80}(Unauthorized|Proxy Authentication)/
 
 interface Circumstances {
   network: boolean

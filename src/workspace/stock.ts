@@ -86,7 +86,11 @@ export class Stock {
     })
     this.turn = copying.catch(() => {})
     const copiedAt = await copying
-    return () => this.bulks.forEach((bulk) => attempt(() => this.takeBack(bulk, folder, copiedAt)))
+    const inodes = this.bulks.map(({ name }) => lstatSync(join(folder, name)).ino)
+    return () =>
+      this.bulks.forEach((bulk, index) =>
+        attempt(() => this.takeBack(bulk, folder, { inode: inodes[index], copiedAt })),
+      )
   }
 
   private async fill({ name, parts, spares }: Bulk, folder: string, signal?: AbortSignal): Promise<void> {
@@ -102,8 +106,14 @@ export class Stock {
     if (spare) await removeFolder(spare.folder)
   }
 
-  private takeBack({ name, spares }: Bulk, folder: string, copiedAt: number): void {
-    if (!lstatSync(join(folder, name)).isDirectory()) return
+  private takeBack(
+    { name, spares }: Bulk,
+    folder: string,
+    { inode, copiedAt }: { inode?: number; copiedAt: number },
+  ) {
+    // Another folder renamed to this name would have untouched parts too.
+    const stats = lstatSync(join(folder, name))
+    if (!stats.isDirectory() || stats.ino !== inode) return
     const kept = join(this.store(), `${this.kept++}`)
     renameSync(join(folder, name), kept)
     spares.push({ folder: kept, copiedAt })

@@ -68,10 +68,6 @@ export class Scanner {
 
   constructor(private readonly root: string) {}
 
-  get rootBytes(): number {
-    return Buffer.byteLength(this.root)
-  }
-
   /** Without `rules`, the folder's own .gitignore files decide. With `keep`, small files' contents go there. */
   async scan({ rules, keep }: { rules?: IgnoreRules; keep?: Contents } = {}): Promise<Tree> {
     const tree: Tree = { entries: new Map(), rules: rules ?? new IgnoreRules() }

@@ -25,7 +25,7 @@ export interface CommandResult {
   timedOut: boolean
   /** The working folder in which the command line ended, as commands see it. */
   cwd: string
-  /** Time spent waiting for a free core, which is nobody's fault. */
+  /** Time spent waiting for a free core or for the repository to be made, which is nobody's fault. */
   queuedMs: number
   /** Set when the failure looks like the sandbox's doing: what it refused and which option allows it. */
   sandboxNote?: string

@@ -92,9 +92,9 @@ test("a bulky folder's untouched parts move to the next trial, and nothing that 
   )
   const site = siteWith(Object.fromEntries(names.map((name) => [name, name])))
   const sources = sourcesOn(site)
-  const inode = ({ path }) => statSync(join(path, 'node_modules/p9/lib/9.js')).ino
+  const born = ({ path }) => statSync(join(path, 'node_modules/p9/lib/9.js')).birthtimeMs
   const first = await filled(site, sources, { name: 'app' })
-  const [clean, untouched] = [fingerprint(first.path), inode(first)]
+  const [clean, untouched] = [fingerprint(first.path), born(first)]
   const meddling = [
     'cp -p p0/lib/0.js ../t; printf X | dd of=p0/lib/0.js conv=notrunc status=none; touch -r ../t p0/lib/0.js',
     'rm p1/lib/1.js; touch p2/lib/extra; chmod +x p3/lib/3.js; mv p4 x; mv p5 p4; mv x p5',
@@ -105,9 +105,18 @@ test("a bulky folder's untouched parts move to the next trial, and nothing that 
   await first.remove()
   const next = await filled(site, sources, { name: 'app' })
   expect([fingerprint(meanwhile.path), fingerprint(next.path)]).toEqual([clean, clean])
-  expect(inode(meanwhile)).not.toBe(untouched)
-  expect(statSync(join(next.path, 'node_modules/p9/lib/9.js')).birthtimeMs).toBeLessThan(
-    statSync(meanwhile.path).birthtimeMs,
+  expect([born(meanwhile) > untouched, born(next)]).toEqual([true, untouched])
+})
+
+test('a folder that a trial renamed to a bulky one is not passed on', async () => {
+  const names = Array.from({ length: 1000 }, (_, index) => [`fixtures/app/src/${index}`, 'right'])
+  const site = siteWith({ ...Object.fromEntries(names), 'fixtures/app/other/0': 'wrong' })
+  const sources = sourcesOn(site)
+  const first = await filled(site, sources, { name: 'app' })
+  execFileSync('sh', ['-ec', 'mv src old; mv other src'], { cwd: first.path })
+  await first.remove()
+  expect(readFileSync(join((await filled(site, sources, { name: 'app' })).path, 'src/0'), 'utf8')).toBe(
+    'right',
   )
 })
 
