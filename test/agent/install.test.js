@@ -109,8 +109,15 @@ describe('instructions for a client that does not read their file', () => {
 
   it('reach Claude Code through a rule, whatever CLAUDE.md the fixture has', () => {
     const { install, workspace } = stage({ project, files: { 'CLAUDE.md': 'Fixture.' } })
-    const [{ carrier }] = install('AGENTS.md', { harness: 'claude-code' })
-    expect(textOf(workspace, carrier)).toBe('@../../AGENTS.md\n')
+    install('AGENTS.md', { harness: 'claude-code' })
+    expect(textOf(workspace, '.claude/rules/AGENTS.md')).toBe('@../../AGENTS.md\n')
+  })
+
+  it('reach Claude Code as a copy when it starts below them, where it would not follow an import', () => {
+    const { install, workspace } = stage({ project, files: { 'pkg/CLAUDE.md': 'Fixture.' } })
+    workspace.startIn('pkg')
+    const [{ carrier }] = install('CLAUDE.md', { at: 'AGENTS.md', harness: 'claude-code' })
+    expect(textOf(workspace, carrier)).toBe('Claude. @more.md\n\nMore.\n')
   })
 
   it('reach Codex in its one file, with imports spelt out', () => {

@@ -71,9 +71,9 @@ class BuiltinAgent implements Agent {
       loaded: this.loaded,
     })
     const scene = { brief, model, system, toolbox, conversation, transcript, limits, isScripted }
-    for (const event of events) transcript.record(event)
+    for (const event of events ?? []) transcript.record(event)
     transcript.record({ type: 'prompt', text: prompt })
-    const skill = await invoke(prompt)
+    const skill = await invoke?.(prompt)
     conversation.tell(prompt)
     if (skill) give(scene, skill)
 

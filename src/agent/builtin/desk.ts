@@ -3,6 +3,11 @@ import type { Workspace } from '../../workspace/workspace.js'
 import { within } from '../files.js'
 import { ToolError } from './tools/tool.js'
 
+/** The folders that lead a glob and hold no wildcard. */
+export function fixedStartOf(glob: string): string {
+  return /^[^*?[{(!\\]*\//.exec(glob)?.[0] ?? ''
+}
+
 /** The workspace as one agent has it before it. */
 export class Desk {
   /** The shell's working folder, relative to the root, once a command has moved it. */
@@ -20,6 +25,11 @@ export class Desk {
 
   absolute(path: string): string {
     return posix.resolve(this.cwd, path)
+  }
+
+  /** The folder below which a glob, taken from `path`, can match. */
+  baseOf(path: string, glob: string): string {
+    return posix.resolve(this.cwd, path, fixedStartOf(glob))
   }
 
   /** A path as the agent would write it. */

@@ -1,9 +1,13 @@
 import type { GuidanceEvent } from '../../transcript/events.js'
-import type { Backstage, Brief, Tool } from '../agent.js'
+import type { Backstage, Brief, Setting, Tool } from '../agent.js'
+import { Extensions } from '../extensions/extensions.js'
+import { RuledGate } from '../guardrails/gate.js'
+import { assertHonours } from '../guardrails/honours.js'
+import { readGuardrails } from '../guardrails/settings.js'
 import { GuidanceLoader, type Loaded } from '../guidance/loader.js'
 import type { StepLimits } from '../limits.js'
 import { Desk } from './desk.js'
-import { OPEN_GATE } from './gate.js'
+import { type Gate, OPEN_GATE } from './gate.js'
 import { codingPrompt } from './prompt.js'
 import { Toolbox } from './toolbox.js'
 import { bashTool } from './tools/bash.js'
@@ -22,15 +26,17 @@ interface Occasion {
 
 interface Layout {
   system: string
-  /** The guidance that `system` holds. */
-  events: GuidanceEvent[]
   toolbox: Toolbox
-  invoke: (prompt: string) => Promise<Loaded | undefined>
+  /** The guidance that `system` holds. */
+  events?: GuidanceEvent[]
+  /** Loads the skill that a prompt begins with. */
+  invoke?: (prompt: string) => Promise<Loaded | undefined>
 }
 
 /** What an agent works with. It is laid out afresh for each act, since steps in between may have added to it. */
 export class Kit {
   readonly desk?: Desk
+  private extensions?: Extensions
 
   constructor(
     private readonly brief: Brief,
@@ -39,42 +45,66 @@ export class Kit {
     this.desk = brief.workspace && new Desk(brief.workspace)
   }
 
-  async layOut({ limits, loaded }: Occasion): Promise<Layout> {
+  async layOut(occasion: Occasion): Promise<Layout> {
     const { desk } = this
-    const { setting, instructions = '', tools = [], tuning } = this.brief
-    const gate = await Promise.resolve(OPEN_GATE)
-    const contents = { lent: tools.map(borrowed), gate, desk, outputChars: tuning?.toolOutputChars }
-    const noSkill = () => Promise.resolve(undefined)
-    if (!desk)
-      return {
-        system: instructions,
-        events: [],
-        toolbox: new Toolbox({ ...contents, own: [] }),
-        invoke: noSkill,
-      }
+    if (desk && this.brief.setting) return this.layOutWith(this.brief.setting, desk, occasion)
+    return { system: this.system(), toolbox: this.toolbox(desk ? codingTools(desk) : [], OPEN_GATE) }
+  }
 
-    const guidance = setting && new GuidanceLoader(desk.workspace, setting.guidance, gate.offers('Skill'))
-    const { text = '', events = [] } = guidance?.atStart([], loaded) ?? {}
-    const shelf = { desk, gate, skills: guidance?.skills ?? [] }
-    const own = [
-      readTool(desk, guidance),
-      writeTool(desk),
-      editTool(desk),
-      bashTool(desk),
-      globTool(desk),
-      grepTool(desk),
-    ]
+  async close(): Promise<void> {
+    await this.extensions?.close()
+  }
+
+  private async layOutWith(
+    setting: Setting,
+    desk: Desk,
+    { limits, isScripted, loaded }: Occasion,
+  ): Promise<Layout> {
+    const { projectRoot } = this.backstage
+    assertHonours('builtin', setting, projectRoot)
+    const guardrails = setting.guardrails.map((path) => readGuardrails(projectRoot, path))
+    const gate: RuledGate = new RuledGate(guardrails, desk, () => guidance.skills)
+    desk.env = Object.fromEntries(guardrails.flatMap(({ env }) => Object.entries(env)))
+    desk.hides = (path) => gate.hides(path)
+    const extensions = (this.extensions ??= new Extensions(desk, this.backstage))
+    await extensions.load(setting, isScripted, limits.signal).finally(limits.pause())
+    const guidance = new GuidanceLoader(desk.workspace, setting.guidance, gate.offers('Skill'))
+    const { text, events } = guidance.atStart(extensions.skills, loaded)
+    const shelf = { desk, gate, skills: guidance.skills }
     return {
-      system: [codingPrompt(desk.workspace), instructions, text].filter(Boolean).join('\n\n'),
+      system: this.system(...extensions.instructions, text),
+      toolbox: this.toolbox([...codingTools(desk, guidance), skillTool(shelf), ...extensions.tools], gate),
       events,
-      toolbox: new Toolbox({ ...contents, own: guidance ? [...own, skillTool(shelf)] : own }),
-      invoke: guidance ? (prompt) => invokedBy(prompt, shelf, limits) : noSkill,
+      invoke: (prompt) => invokedBy(prompt, shelf, limits),
     }
   }
 
-  close(): Promise<void> {
-    return Promise.resolve()
+  private system(...more: string[]): string {
+    const { workspace, instructions } = this.brief
+    return [workspace && codingPrompt(workspace), instructions, ...more].filter(Boolean).join('\n\n')
   }
+
+  private toolbox(own: Runnable[], gate: Gate): Toolbox {
+    const { tools = [], tuning } = this.brief
+    return new Toolbox({
+      own,
+      lent: tools.map(borrowed),
+      gate,
+      desk: this.desk,
+      outputChars: tuning?.toolOutputChars,
+    })
+  }
+}
+
+function codingTools(desk: Desk, guidance?: GuidanceLoader): Runnable[] {
+  return [
+    readTool(desk, guidance),
+    writeTool(desk),
+    editTool(desk),
+    bashTool(desk),
+    globTool(desk),
+    grepTool(desk),
+  ]
 }
 
 function borrowed(tool: Tool): Runnable {

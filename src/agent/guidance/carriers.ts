@@ -1,30 +1,44 @@
 import { posix } from 'node:path'
 import type { HarnessName } from '../../options/options.js'
-import { withImports } from './imports.js'
+import { within } from '../files.js'
+import { type Passage, withImports } from './imports.js'
 import type { Installer } from './installer.js'
 import { instructionsHome, readInstructions, RULES_FOLDER } from './layout.js'
+
+interface Carrier {
+  path: string
+  /** The instruction files whose words it holds. */
+  carries: string[]
+}
 
 /**
  * Makes the instructions installed for the folder `home` reach a harness that does not read files of
  * their names. Returns the file that carries them, if one is needed.
  */
-export function carry(installer: Installer, home: string, harness: HarnessName): string | undefined {
+export function carry(installer: Installer, home: string, harness: HarnessName): Carrier | undefined {
   if (harness === 'builtin') return undefined
   return harness === 'codex' ? carryToCodex(installer, home) : carryToClaudeCode(installer, home)
 }
 
-/** Any CLAUDE.md hides every AGENTS.md, but rules always load, and no file is loaded twice. */
-function carryToClaudeCode(installer: Installer, home: string): string | undefined {
-  const text = installer.instructions.get(`${home}AGENTS.md`)
+/**
+ * Any CLAUDE.md hides every AGENTS.md, but rules always load. A rule that imports the file has it loaded just once,
+ * under its own name. An import from above the agent's first folder needs a person's approval, so there it is copied.
+ */
+function carryToClaudeCode(installer: Installer, home: string): Carrier | undefined {
+  const own = `${home}AGENTS.md`
+  const text = installer.instructions.get(own)
   if (text === undefined) return undefined
-  if (installer.read(`${home}CLAUDE.md`) === text) return `${home}CLAUDE.md`
-  const carrier = `${home}${RULES_FOLDER}/agents.md`
-  installer.write(carrier, '@../../AGENTS.md\n', 'AGENTS.md')
-  return carrier
+  const twin = `${home}CLAUDE.md`
+  if (installer.read(twin) === text) return { path: twin, carries: [own] }
+  const { root, cwd } = installer.workspace
+  const path = `${home}${RULES_FOLDER}/AGENTS.md`
+  const isAbove = Boolean(within(posix.join(root, home), cwd))
+  installer.write(path, isAbove ? speltOut(installer, [own]) : '@../../AGENTS.md\n', own)
+  return { path, carries: isAbove ? [own] : [] }
 }
 
 /** Codex reads one file a folder, AGENTS.override.md or else AGENTS.md, and follows no imports. */
-function carryToCodex(installer: Installer, home: string): string | undefined {
+function carryToCodex(installer: Installer, home: string): Carrier | undefined {
   const own = `${home}AGENTS.md`
   const others = [...installer.instructions.keys()].filter(
     (path) => path !== own && instructionsHome(path) === home,
@@ -32,14 +46,19 @@ function carryToCodex(installer: Installer, home: string): string | undefined {
   if (others.length === 0) return undefined
   const isFixtures = installer.belongsToFixture(own)
   const ownText = (isFixtures ? installer.read(own) : installer.instructions.get(own)) ?? ''
-  const { root } = installer.workspace
-  const seen = new Set([posix.join(root, own)])
-  const read = (path: string) => scoped(path, installer.read(path))
-  const passages = others.flatMap((path) => withImports(posix.join(root, path), read, seen))
-  const texts = new Set([ownText.trim(), ...passages.map(({ text }) => text)].filter(Boolean))
-  const carrier = isFixtures ? `${home}AGENTS.override.md` : own
-  installer.write(carrier, `${[...texts].join('\n\n')}\n`, others.join(', '))
-  return carrier
+  const path = isFixtures ? `${home}AGENTS.override.md` : own
+  installer.write(path, speltOut(installer, others, { path: own, text: ownText }), others.join(', '))
+  return { path, carries: [own, ...others] }
+}
+
+/** The files and all that they import as one text, after the `first` one's, with nothing said twice. */
+function speltOut(installer: Installer, paths: readonly string[], first?: Passage): string {
+  const absolute = (path: string) => posix.join(installer.workspace.root, path)
+  const seen = new Set(first ? [absolute(first.path)] : [])
+  const read = (path: string) => (within(absolute(''), path) ? scoped(path, installer.read(path)) : undefined)
+  const passages = paths.flatMap((path) => withImports(absolute(path), read, seen))
+  const texts = new Set([first?.text.trim(), ...passages.map(({ text }) => text)].filter(Boolean))
+  return `${[...texts].join('\n\n')}\n`
 }
 
 function scoped(path: string, text: string | undefined): string | undefined {

@@ -8,7 +8,7 @@ import { statOf, within } from '../files.js'
 import { bringImports } from './bring-imports.js'
 import { flagField, readFrontmatter, textField } from './frontmatter.js'
 import { instructionsHome, readInstructions, skillHome, SKILLS_FOLDER } from './layout.js'
-import { sourceFiles } from './sources.js'
+import { isSuiteFolder, sourceFiles } from './sources.js'
 
 /** One instruction file, skill or other file, placed where the built-in harness looks. */
 export interface FoundGuidance extends InstalledGuidance {
@@ -23,7 +23,6 @@ export interface FoundGuidance extends InstalledGuidance {
 const MARKDOWN = /\.(md|markdown|mdc|mdx|txt)$/i
 const GUIDANCE_IN_A_PROJECT =
   /^((AGENTS|CLAUDE)\.md$|\.(claude|agents)$|\.claude\/CLAUDE\.md$|(\.claude\/(rules|commands)|(\.claude\/|\.agents\/)?skills)(\/|$))/
-const SUITE_FOLDERS = /^(features|fixtures|scorecards|recordings|reports|step-definitions|support)$/
 /** Settings are guardrails, and have a step of their own. */
 const SETTINGS = /(^|\/)\.claude\/settings(\.local)?\.json$/
 
@@ -90,7 +89,7 @@ function namedSkill(projectRoot: string, folder: string, dest: string | undefine
   const text = readText(projectRoot, join(source, 'SKILL.md'))
   // A project that is itself a skill holds its scenarios too, so only what the skill mentions is taken.
   const isProject = within(folder, projectRoot) !== undefined
-  const isPart = (name: string) => name === 'SKILL.md' || (text.includes(name) && !SUITE_FOLDERS.test(name))
+  const isPart = (name: string) => name === 'SKILL.md' || (text.includes(name) && !isSuiteFolder(name))
   const keeps = (path: string) => path.includes('/') || (path !== 'evals' && (!isProject || isPart(path)))
   const declared = isProject ? textField(readFrontmatter(text), 'name') : undefined
   const own = declared && /^\w[\w.-]*$/.test(declared) ? declared : basename(folder)

@@ -24,9 +24,9 @@ export function installGuidance(workspace: Workspace, order: Order): InstalledGu
   for (const piece of installed) {
     const home = piece.kind === 'instructions' ? instructionsHome(piece.path) : undefined
     const carrier = home === undefined ? undefined : carry(installer, home, order.harness)
-    if (carrier === undefined || carrier === piece.path) continue
-    carriers.add(carrier)
-    if (order.harness === 'codex' || posix.basename(piece.path) === 'AGENTS.md') piece.carrier = carrier
+    if (!carrier) continue
+    carriers.add(carrier.path)
+    if (carrier.path !== piece.path && carrier.carries.includes(piece.path)) piece.carrier = carrier.path
   }
   const added = [...carriers].filter((carrier) => !installer.belongsToFixture(carrier))
   workspace.hideFromGit([...new Set([...installed.map(({ path }) => path), ...added])])

@@ -12,6 +12,11 @@ export function isLeftOut(name: string): boolean {
   return LEFT_OUT.test(name)
 }
 
+/** Whether a folder at the top of a project is one that holds its scenarios and their answers. */
+export function isSuiteFolder(name: string): boolean {
+  return /^(features|fixtures|scorecards|recordings|reports|step-definitions|support)$/.test(name)
+}
+
 /**
  * The files in a folder that a user named, relative to it, with links followed. `keeps` sees the path
  * of each file and folder on the way.

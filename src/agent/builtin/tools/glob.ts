@@ -1,6 +1,5 @@
-import { posix } from 'node:path'
 import { statOf } from '../../files.js'
-import type { Desk } from '../desk.js'
+import { type Desk, fixedStartOf } from '../desk.js'
 import { filesToSearch, matching } from './searching.js'
 import { optionalTextIn, type Runnable, schemaOf, textIn, ToolError } from './tool.js'
 
@@ -19,9 +18,10 @@ export function globTool(desk: Desk): Runnable {
       const path = optionalTextIn(input, 'path') ?? '.'
       if (!statOf(desk.place(path, 'read'))?.isDirectory())
         throw new ToolError(`Directory does not exist: ${path}`)
-      const fixed = /^[^*?[{(!\\]*\//.exec(pattern)?.[0] ?? ''
-      const base = posix.resolve(desk.absolute(path), fixed)
-      const glob = pattern.includes('/') ? pattern.slice(fixed.length) || '**' : `**/${pattern}`
+      const base = desk.baseOf(path, pattern)
+      const glob = pattern.includes('/')
+        ? pattern.slice(fixedStartOf(pattern).length) || '**'
+        : `**/${pattern}`
       const found = await matching(await filesToSearch(desk, base, signal), base, glob)
       const lines = found.slice(0, MAX_RESULTS).map((file) => desk.shown(file))
       if (found.length > MAX_RESULTS)

@@ -1,0 +1,47 @@
+import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { dirname, join, posix } from 'node:path'
+import { Problem } from '../../input/problem.js'
+import type { Workspace } from '../../workspace/workspace.js'
+import { runnable } from '../guidance/installer.js'
+import { type Skill, skillAt } from '../guidance/skills.js'
+import type { Plugin } from './plugin.js'
+
+/** Copies what an agent may see of the plugin into `folder`, on this machine. */
+export function copyPlugin({ folder: from, files }: Plugin, folder: string): void {
+  for (const file of files) {
+    mkdirSync(dirname(join(folder, file)), { recursive: true })
+    const { mode } = statSync(join(from, file))
+    writeFileSync(join(folder, file), runnable(readFileSync(join(from, file))), { mode: mode | 0o600 })
+  }
+}
+
+/** Puts the plugin in the trial's own home folder, where commands can read it and no diff shows it. */
+export async function installPlugin(plugin: Plugin, workspace: Workspace): Promise<Skill[]> {
+  const { env } = await workspace.launch(['true'])
+  const root = posix.join(env.HOME ?? '/', '.claude/plugins', plugin.name)
+  const place = workspace.locate(root, 'write')
+  if (place === undefined)
+    throw new Problem(`the plugin "${plugin.name}" cannot be put in the trial's home folder.`)
+  // An earlier agent may have left links there.
+  rmSync(place, { recursive: true, force: true })
+  copyPlugin(plugin, place)
+  const programs = plugin.files.filter((file) => file.startsWith('bin/'))
+  if (programs.length > 0) {
+    const copy = join(workspace.scratch, 'plugins', plugin.name)
+    copyPlugin({ ...plugin, files: programs }, copy)
+    workspace.addToPath(join(copy, 'bin'))
+  }
+  return plugin.skills.flatMap(({ file, name }) =>
+    skillAt(workspace, posix.join(root, file), name).map((skill) => {
+      const [declared = name] = file.endsWith('SKILL.md') ? skill.aliases : []
+      const bare = declared.replace(`${plugin.name}:`, '')
+      const variables = { ...skill.variables, CLAUDE_PLUGIN_ROOT: root }
+      return {
+        ...skill,
+        name: `${plugin.name}:${bare}`,
+        aliases: [bare, `${plugin.name}:${name}`],
+        variables,
+      }
+    }),
+  )
+}

@@ -1,0 +1,121 @@
+import { dirname, join, resolve } from 'node:path'
+import { didYouMean } from '../../input/suggest.js'
+import { namesIn } from '../../workspace/paths.js'
+import type { Workspace } from '../../workspace/workspace.js'
+import type { Backstage } from '../agent.js'
+import { statOf, within } from '../files.js'
+import { isLeftOut, isSuiteFolder } from '../guidance/sources.js'
+import { Json } from '../json.js'
+
+const TYPES = ['stdio', 'http', 'sse', 'streamable-http']
+
+/** How to reach an MCP server, in the form that `.mcp.json` has. */
+export type Address =
+  | { type: 'stdio'; command: string; args: string[]; env: Record<string, string> }
+  | { type: 'http' | 'sse'; url: string; headers: Record<string, string> }
+
+/** One entry of a `.mcp.json`. */
+export interface ServerEntry {
+  name: string
+  json: Json
+  /** The folder of its file, or of its plugin. */
+  folder: string
+  isPlugins: boolean
+}
+
+export function readServers(projectRoot: string, path: string): ServerEntry[] {
+  const json = Json.read(projectRoot, path)
+  const servers = serversIn(json, dirname(resolve(projectRoot, path)))
+  if (servers.length > 0) return servers
+  throw json.problem(
+    'the file names no MCP server.',
+    'Write { "mcpServers": { "name": { "command": "…" } } }.',
+  )
+}
+
+/** A plugin's file may leave out the outer `mcpServers`. */
+export function serversIn(json: Json, folder: string, plugin?: string): ServerEntry[] {
+  const wrapped = json.field('mcpServers')
+  return (wrapped.isPresent || !plugin ? wrapped : json).fields().map((entry) => {
+    addressOf(entry, (text) => text)
+    const name = plugin ? `plugin:${plugin}:${entry.key}` : entry.key
+    return { name, json: entry, folder, isPlugins: plugin !== undefined }
+  })
+}
+
+function addressOf(entry: Json, fill: (text: string, where: Json) => string): Address {
+  const declared = entry.field('type')
+  const type = declared.isPresent ? declared.text() : 'stdio'
+  if (!TYPES.includes(type))
+    throw declared.problem(`there is no kind of server "${type}".`, didYouMean(type, TYPES))
+  if (!declared.isPresent && entry.field('url').isPresent) {
+    throw entry.problem(`the server "${entry.key}" has a url but no type.`, 'Add "type": "http".')
+  }
+  const text = (field: Json) => fill(field.text(), field)
+  const texts = (field: Json) =>
+    Object.fromEntries(
+      Object.entries(field.texts()).map(([name, value]) => [name, fill(value, field.field(name))]),
+    )
+  if (type !== 'stdio') {
+    return {
+      type: type === 'sse' ? type : 'http',
+      url: text(entry.field('url')),
+      headers: texts(entry.field('headers')),
+    }
+  }
+  return {
+    type,
+    command: text(entry.field('command')),
+    args: entry.field('args').items().map(text),
+    env: texts(entry.field('env')),
+  }
+}
+
+/**
+ * The server's address for this workspace, with `${VARIABLES}` filled in. The sandbox hides the project, so a
+ * script that is there and not in the workspace gets its full path, and `shown` says what its process must see.
+ */
+export function locateServer(
+  { name, json, folder, isPlugins }: ServerEntry,
+  workspace: Workspace,
+  { env, projectRoot }: Pick<Backstage, 'env' | 'projectRoot'>,
+): { address: Address; shown: string[] } {
+  const own = { CLAUDE_PROJECT_DIR: workspace.cwd, ...(isPlugins && { CLAUDE_PLUGIN_ROOT: folder }) }
+  const variables: Backstage['env'] = { ...env, ...own }
+  const address = addressOf(json, (text, where) =>
+    text.replace(/\$\{(\w+)(?::-([^}]*))?\}/g, (_, variable: string, fallback?: string) => {
+      const value = variables[variable] ?? fallback
+      if (value !== undefined) return value
+      throw where.problem(
+        `the server "${name}" needs the variable ${variable}.`,
+        `Set it, or write \${${variable}:-default}.`,
+      )
+    }),
+  )
+  if (address.type !== 'stdio') return { address, shown: [] }
+  const folders = isPlugins ? [folder] : []
+  const found = (word: string) => {
+    if (statOf(workspace.locate(word, 'read'))) return word
+    const file = [folder, projectRoot]
+      .map((base) => resolve(base, word))
+      .find((path) => statOf(path)?.isFile())
+    if (file) folders.push(dirname(file))
+    return file ?? word
+  }
+  const command = address.command.includes('/') ? found(address.command) : address.command
+  const args = address.args.map(found)
+  const dependencies =
+    folders.length > 0 ? ['node_modules', 'package.json'].map((part) => join(projectRoot, part)) : []
+  const shown = [...folders.flatMap((each) => partsOf(each, projectRoot)), ...dependencies]
+  return { address: { ...address, command, args, env: { ...own, ...address.env } }, shown }
+}
+
+/** A folder that holds the suite is shown without it. */
+function partsOf(folder: string, projectRoot: string): string[] {
+  const isRoot = within(folder, projectRoot) === ''
+  if (!isRoot && within(folder, projectRoot) === undefined) return [folder]
+  return namesIn(folder).flatMap((name) => {
+    if (isRoot && isSuiteFolder(name)) return []
+    return isLeftOut(name) && name !== 'node_modules' ? [] : partsOf(join(folder, name), projectRoot)
+  })
+}
