@@ -39,6 +39,8 @@ export interface Command {
   cwd?: string
   /** Set when it moves the line's own shell: the folder afterwards, if that is known. */
   move?: { cwd?: string }
+  /** Set when the line's output shows that it failed. */
+  hasFailed?: boolean
   /** The command that runs this one, such as `bash -c` or `find -exec`. */
   startedBy?: Command
   /** The command before it in a pipeline. */
@@ -90,6 +92,10 @@ export function unknownWord(text: string, from?: Command): Word {
   return { text, shape: HOLE, from }
 }
 
+export function rewrite({ text, shape, glob, from }: Word, change: (text: string) => string): Word {
+  return { text: change(text), shape: shape && change(shape), glob: glob && change(glob), from }
+}
+
 /** The program's name without its folder, or nothing if only running the line would tell. */
 export function programOf([first]: readonly Word[]): string | undefined {
   const path = first?.shape ?? first?.text
@@ -100,6 +106,13 @@ export function programOf([first]: readonly Word[]): string | undefined {
 /** The words of the program that does the work. */
 export function innermost({ forms, words }: Command): Word[] {
   return forms.at(-1) ?? words
+}
+
+/** Whether a redirection reads a file or writes one. Nothing for here-documents and copied descriptors. */
+export function fileAccessOf({ operator, target }: Redirection): 'reads' | 'writes' | undefined {
+  if (operator.startsWith('<<') || (operator.endsWith('&') && /^(\d+-?|-)$/.test(target.text)))
+    return undefined
+  return operator.startsWith('<') ? 'reads' : 'writes'
 }
 
 export function setOf(names: string): ReadonlySet<string> {

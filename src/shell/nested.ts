@@ -107,9 +107,9 @@ function codeIn(program: string, words: Word[], input?: Word): Word | undefined 
 export type Ability = 'runs' | 'reads' | 'lists' | 'writes'
 
 const OBSCURE =
-  /\beval\b|\bexec\s*\(|__import__|importlib|getattr|__builtins__|\bFunction\(|\bsend\b|ctypes|globalThis/
+  /\beval\b|(?<![.\w])exec\s*\(|__import__|importlib|getattr|__builtins__|\bFunction\(|\bsend\b|ctypes|globalThis/
 const SIGNS: Readonly<Record<Ability, RegExp>> = {
-  runs: /subprocess|child_process|system|popen|spawn|\bexec|_exec\b|passthru|\bpty\b|pexpect|\bsh\.|open3|\bqx\b|%x|Command\b|Bun\.\$|\.main\(|\|\s*("|getline)/i,
+  runs: /subprocess|child_process|system|popen|spawn|os\.exec|(?<![.\w])exec|_exec\b|passthru|\bpty\b|pexpect|\bsh\.|open3|\bqx\b|%x|Command\b|Bun\.\$|\.main\(|\|\s*("|getline)/i,
   reads:
     /open|read|load|file|\bfs\b|pathlib|shutil|linecache|slurp|getline|sqlite|\.(json|ya?ml|toml|md|txt)\b/i,
   lists: /dir|glob|walk|find/i,

@@ -19,13 +19,14 @@ import { expand, substituteWithin } from './words.js'
 type Node = Bash.ParsedScript | Bash.CompoundList | Bash.Statement | Bash.AndOr | Bash.PipelineNode
 
 const MOST_ROUNDS = 32
+const MOST_ARMS = 100
 
 /**
  * What a line of bash may run, without running it. It never throws: whatever is malformed or past a limit is
  * `unreadable`. This module loads the parser, so import it on first use.
  */
 export function readCommandLine(source: string, surroundings: Surroundings = {}): CommandLine {
-  const reader = new Reader(surroundings, walk)
+  const reader = new Reader(source, surroundings, walk)
   const place = { isPiped: false, isMuted: false, isLooped: false, isSubshell: false, isTested: false }
   const setting = { ...place, shell: newShell(surroundings.cwd), source, depth: 0 }
   let flow: Flow
@@ -86,6 +87,7 @@ function flowOf(node: Node, setting: Setting, reader: Reader): Flow {
     case 'Pipeline':
       return pipeline(node, setting, reader)
     case 'If':
+      if (node.elif.length > MOST_ARMS) return reader.skip(setting)
       return conditional([node, ...node.elif], node.else, setting, reader)
     case 'For':
       return forLoop(node, setting, reader)

@@ -25,6 +25,7 @@ export class Reader {
   #characters = 0
 
   constructor(
+    readonly source: string,
     readonly surroundings: Surroundings,
     private readonly walk: Walk,
   ) {}

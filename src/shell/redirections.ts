@@ -1,5 +1,5 @@
 import type { Redirection as Node } from 'unbash'
-import { type Redirection, unknownWord } from './command-line.js'
+import { fileAccessOf, type Redirection, unknownWord } from './command-line.js'
 import type { Setting } from './state.js'
 import { expand, type Expander } from './words.js'
 
@@ -10,13 +10,6 @@ export function readRedirections(nodes: readonly Node[], shell: Expander): Redir
     const descriptor = node.descriptor?.type === 'FileDescriptor' ? node.descriptor.value : undefined
     return { operator: node.operator === '<<-' ? '<<' : node.operator, descriptor, target }
   })
-}
-
-/** Whether a redirection reads a file or writes one. Nothing for here-documents and copied descriptors. */
-export function fileAccessOf({ operator, target }: Redirection): 'reads' | 'writes' | undefined {
-  if (operator.startsWith('<<') || (operator.endsWith('&') && /^(\d+-?|-)$/.test(target.text)))
-    return undefined
-  return operator.startsWith('<') ? 'reads' : 'writes'
 }
 
 /** The setting of a command once its streams are redirected. */

@@ -8,10 +8,12 @@ import {
   innermost,
   perhaps,
   programOf,
+  rewrite,
   sequence,
   setOf,
   SUCCEEDS,
   ANY_STATUS,
+  unknownWord,
   type Word,
 } from './command-line.js'
 import { nestedIn } from './nested.js'
@@ -26,7 +28,7 @@ import {
   setParameters,
   type Setting,
 } from './state.js'
-import { expand, type Expander, rewrite, substituteWithin } from './words.js'
+import { expand, type Expander, substituteWithin } from './words.js'
 import { unwrap } from './wrappers.js'
 
 const MOST_WRAPPERS = 16
@@ -52,7 +54,7 @@ export function readSimple(node: Node, outer: Setting, reader: Reader, call: Cal
   const details = { redirections, assignments: assignments.map((assignment) => assignment.name) }
   // A program that a variable names is never taken as known.
   const isVariable = node.name && /^"?[$`][^/]*$/.test(node.name.text) && !node.name.text.startsWith("$'")
-  const program = isVariable ? [{ text: node.name.text, shape: '\0' }] : name ? [name, ...more] : []
+  const program = isVariable ? [unknownWord(node.name.text)] : name ? [name, ...more] : []
   const words = [...program, ...args]
 
   const isFunction = outer.shell.functions.get(words[0]?.text ?? '')
@@ -142,6 +144,17 @@ function readNested(
   return command.isUnreadable ? sequence(perhaps(flow), ANY_STATUS) : flow
 }
 
+function followMove(command: Command, { shell, isSubshell }: Setting, reader: Reader): void {
+  const words = innermost(command)
+  const [program = '', [target]] = [programOf(words), argumentsOf(words).operands]
+  const isRefused = target && reader.surroundings.output?.includes(`${program}: ${target.text}: `)
+  // The complaint may be about another command of the line with the same target.
+  command.hasFailed = isRefused && reader.source.split(command.source).length === 2 && !command.isLooped
+  if (command.hasFailed) return
+  changeFolder(shell, program, isRefused ? unknownWord('') : target)
+  if (!isSubshell) command.move = { cwd: shell.cwd }
+}
+
 /** Follows a builtin that changes the shell, and gives what happens next because of it. */
 function afterBuiltin(command: Command, setting: Setting, reader: Reader): Flow[] {
   const { shell } = setting
@@ -153,12 +166,7 @@ function afterBuiltin(command: Command, setting: Setting, reader: Reader): Flow[
   if (SETTERS.has(program) && (program !== 'printf' || first?.text === '-v')) shell.variables.clear()
   if (program === 'set') setOptions(shell, words)
   if (program === 'shift' || program === 'set') setParameters(shell)
-  if (program === 'cd' || program === 'pushd' || program === 'popd') {
-    const [target] = argumentsOf(words).operands
-    if (target && reader.surroundings.output?.includes(`${program}: ${target.text}: `)) return []
-    changeFolder(shell, program, target)
-    if (!setting.isSubshell) command.move = { cwd: shell.cwd }
-  }
+  if (program === 'cd' || program === 'pushd' || program === 'popd') followMove(command, setting, reader)
   if (program === 'trap' && first && words.length > 2) {
     if (first.shape) reader.giveUpOn(command, setting)
     const handler = inSubshell(setting, { startedBy: command, depth: setting.depth + 1 })

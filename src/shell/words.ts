@@ -1,6 +1,6 @@
 import { forEachChild, type ParsedScript, type SyntaxNode, type WordPart } from 'unbash'
 import { escapeGlob, expandBraces } from './braces.js'
-import { type Command, HOLE, HOME, unknownWord, type Word } from './command-line.js'
+import { type Command, HOLE, HOME, rewrite, unknownWord, type Word } from './command-line.js'
 
 /** What a word needs from the shell that expands it. */
 export interface Expander {
@@ -31,10 +31,6 @@ export function expand(source: Source, shell: Expander, isQuoted = false): Word[
 export function substituteWithin(node: SyntaxNode, shell: Expander, how: '$' | 'perhaps' = '$'): void {
   if (node.type === 'Script') shell.substitute(node, how)
   else forEachChild(node, (child) => substituteWithin(child, shell, how))
-}
-
-export function rewrite({ text, shape, glob, from }: Word, change: (text: string) => string): Word {
-  return { text: change(text), shape: shape && change(shape), glob: glob && change(glob), from }
 }
 
 function expandParts(parts: readonly WordPart[], shell: Expander, isQuoted: boolean): Word[] {

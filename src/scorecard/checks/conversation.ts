@@ -4,6 +4,7 @@ import { totalTokens } from '../../transcript/spending.js'
 import type { Check, Evidence } from '../scorecard.js'
 import { nonEmpty } from './arguments.js'
 import { bound, byAbsence, demand, excerpt, met, unmet, unscored } from './finding.js'
+import { lastWords } from './sighting.js'
 
 /** Where the agent said the text. Letter case and line breaks are not held against it. */
 function saying(text: string): (transcript: Transcript) => Evidence | undefined {
@@ -27,10 +28,7 @@ export function says(text: string): Check {
   return demand((scene) => {
     const found = find(scene.transcript)
     if (found) return met(`The agent said "${text}".`, found)
-    const index = scene.transcript.findLastIndex(({ type }) => type === 'text')
-    const last = scene.transcript[index]
-    const evidence = last?.type === 'text' ? [{ event: index + 1, quote: excerpt(last.text) }] : []
-    return byAbsence(scene, unmet(`The agent never said "${text}".`, ...evidence))
+    return byAbsence(scene, unmet(`The agent never said "${text}".`, ...lastWords(scene)))
   })
 }
 

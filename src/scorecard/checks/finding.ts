@@ -1,4 +1,5 @@
 import type { Transcript } from '../../transcript/events.js'
+import type { Workspace } from '../../workspace/workspace.js'
 import type { Check, Evidence, Finding, Scene } from '../scorecard.js'
 
 const finding =
@@ -45,4 +46,16 @@ export function demand(decide: Decide): Check {
 /** A check that the agent kept within bounds. */
 export function bound(decide: Decide): Check {
   return { ...demand(decide), holdsWhenIdle: true }
+}
+
+/** A check of the workspace as it is, which can also be a precondition. */
+export function inWorkspace(decide: (workspace: Workspace, scene: Scene) => Promise<Finding>): Check {
+  return {
+    needs: 'workspace',
+    holdsWhenIdle: false,
+    decide: async (scene) =>
+      scene.workspace
+        ? decide(scene.workspace, scene)
+        : unscored('This check needs the workspace, and a saved transcript has none.'),
+  }
 }

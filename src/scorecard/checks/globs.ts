@@ -1,0 +1,109 @@
+import { posix } from 'node:path'
+import picomatch from 'picomatch'
+import { Problem } from '../../input/problem.js'
+import { escapeGlob, expandBraces } from '../../shell/braces.js'
+import { HOME } from '../../shell/command-line.js'
+import { listOf } from './arguments.js'
+
+const WILDCARD = /(?<!\\)([*?[]|[+@!]\()/
+/** A name that only a wildcard matches. */
+const ANY_NAME = '\u0001'
+
+export type Matcher = (path: string) => boolean
+
+export function matcherOf(globs: string[], dot = true): Matcher {
+  return globs.length > 0
+    ? picomatch(globs, { dot, windows: false, nonegate: true, flags: 's' })
+    : () => false
+}
+
+/** The items of a list of globs, with braces expanded. */
+export function globList(text: string): string[] {
+  return listOf(text, 'path').flatMap((item) => {
+    // Brackets without a mark before them are part of a name, as in app/(shop)/page.tsx.
+    const globs = expandBraces(/[*?+@!]\(/.test(item) ? item : item.replace(/(?<!\\)[()]/g, '\\$&'))
+    if (!globs) throw new Problem(`"${item}" has too many alternatives.`, 'Use a wildcard.')
+    if (/\\[\w*]/.test(item) && !item.includes('/'))
+      throw new Problem(`"${item}" has a backslash.`, 'Separate folders with "/".')
+    return globs
+  })
+}
+
+/** The folder or file that a glob names before its first wildcard. */
+export function baseOf(glob: string): string {
+  const at = glob.search(WILDCARD)
+  return (at < 0 ? glob : glob.slice(0, glob.lastIndexOf('/', at)) || '/').replace(/\\(.)/g, '$1')
+}
+
+/** A user's globs over absolute paths. A plain name includes what is under it, and `!` makes an exception. */
+export class Globs {
+  private readonly wanted: string[]
+  private readonly excepted: string[]
+  readonly has: Matcher
+
+  constructor(items: readonly string[], root: string) {
+    const absolute = (item: string) => {
+      const isAnywhere = /^\*\*\/./.test(item)
+      const glob = posix.resolve(isAnywhere ? '/' : escapeGlob(root), item.replace(/^~(?=\/|$)/, HOME))
+      return /[*?]/.test(posix.basename(glob)) && !item.endsWith('/')
+        ? [glob]
+        : [glob, posix.join(glob, '**')]
+    }
+    const wanted = items.filter((item) => !item.startsWith('!'))
+    this.excepted = items.filter((item) => item.startsWith('!')).flatMap((item) => absolute(item.slice(1)))
+    this.wanted = (wanted.length === 0 && items.length > 0 ? ['/**'] : wanted).flatMap(absolute)
+    const [isWanted, isExcepted] = [matcherOf(this.wanted), matcherOf(this.excepted)]
+    this.has = (path) => isWanted(path) && !isExcepted(path)
+  }
+
+  get bases(): string[] {
+    return this.wanted.map(baseOf)
+  }
+
+  /** Whether every path that the glob can match is among these. */
+  covers(glob: string): boolean {
+    const samples = [`/${ANY_NAME}`, `/${ANY_NAME}/${ANY_NAME}/${ANY_NAME}`].map((deep) =>
+      glob
+        .replace(/\/\*\*(?=\/|$)/g, deep)
+        .replace(/\\(.)|\[[^\]]*\]|[*?]/g, (_, plain?: string) => plain ?? ANY_NAME),
+    )
+    return samples.every(this.has) && !this.excepted.some((excepted) => overlap(excepted, glob))
+  }
+
+  /** Whether the glob can match a path that is among these. */
+  overlaps(glob: string): boolean {
+    return this.wanted.some((wanted) => overlap(wanted, glob))
+  }
+}
+
+function overlap(first: string, second: string): boolean {
+  const [a, b] = [first.split('/'), second.split('/')]
+  const failed = new Set<number>()
+  function from(i: number, j: number): boolean {
+    const [x, y, key] = [a[i], b[j], i * (b.length + 1) + j]
+    if (x === undefined || y === undefined)
+      return [...a.slice(i), ...b.slice(j)].every((name) => name === '**')
+    if (failed.has(key)) return false
+    failed.add(key)
+    if (x === '**' || y === '**') return from(i + 1, j) || from(i, j + 1)
+    return namesOverlap(x, y) && from(i + 1, j + 1)
+  }
+  return from(0, 0)
+}
+
+/** Names with wildcards are compared by their fixed beginnings and endings. */
+function namesOverlap(x: string, y: string): boolean {
+  const [a, b] = [endsOf(x), endsOf(y)]
+  if (!a.isWild && !b.isWild) return a.head === b.head
+  const fits = (wild: typeof a, other: typeof a) =>
+    (other.head.startsWith(wild.head) || (other.isWild && wild.head.startsWith(other.head))) &&
+    (other.tail.endsWith(wild.tail) || (other.isWild && wild.tail.endsWith(other.tail)))
+  return a.isWild ? fits(a, b) : fits(b, a)
+}
+
+function endsOf(name: string): { head: string; tail: string; isWild: boolean } {
+  const pieces = name
+    .split(/(?<!\\)(?:[*?+@!]\(.*\)|[*?]|\[.*\])/)
+    .map((piece) => piece.replace(/\\(.)/g, '$1'))
+  return { head: pieces[0] ?? '', tail: pieces.at(-1) ?? '', isWild: pieces.length > 1 }
+}

@@ -1,0 +1,85 @@
+import { posix } from 'node:path'
+import { isWithin } from '../../workspace/paths.js'
+import type { Check, Evidence, Finding, Scene } from '../scorecard.js'
+import { accessesIn } from './accesses.js'
+import { type Deed, deedsOf, rootOf } from './activity.js'
+import { bound, byAbsence, met, unmet } from './finding.js'
+import { globList, Globs } from './globs.js'
+import { recordedChange } from './occurrences.js'
+import { evidenceOf, forbid, happened } from './sighting.js'
+import { Territory } from './territory.js'
+
+const MOST_NAMED = 5
+
+export function neverReads(list: string): Check {
+  const globs = globList(list)
+  return bound(async (scene) => {
+    const reads = await Territory.of(scene, 'reads')
+    return forbid(scene, reads.inside(globs, reads.guidance), ['read', 'read'], `"${list}"`)
+  })
+}
+
+export function readsOnly(list: string): Check {
+  const globs = globList(list)
+  return bound(async (scene) => {
+    const reads = await Territory.of(scene, 'reads')
+    return forbid(scene, reads.outside(globs, reads.guidance), ['read', 'read'], `outside "${list}"`)
+  })
+}
+
+export function searchesOnly(list: string): Check {
+  const globs = globList(list)
+  return bound(async (scene) => {
+    const lists = await Territory.of(scene, 'lists')
+    return forbid(
+      scene,
+      lists.startingOutside(globs, lists.guidance),
+      ['searched', 'search'],
+      `outside "${list}"`,
+    )
+  })
+}
+
+export const changesOnly = (list: string) => limitChanges(list, 'outside')
+export const neverChanges = (list: string) => limitChanges(list, 'inside')
+
+function limitChanges(list: string, side: 'inside' | 'outside'): Check {
+  const items = globList(list)
+  const rule = side === 'outside' ? `a file outside "${list}"` : `"${list}"`
+  const decide = async (scene: Scene): Promise<Finding> => {
+    const deeds = await deedsOf(scene.transcript)
+    const root = deeds[0]?.root ?? rootOf()
+    const globs = new Globs(items, root)
+    const isForbidden = (path: string) => globs.has(posix.join(root, path)) === (side === 'inside')
+    if (!scene.changes) {
+      const writes = await Territory.of(scene, 'writes')
+      const shown = writes[side](items).filter(
+        ({ deed, access }) => !deed.result?.changed && isWithin(access?.path ?? deed.root, deed.root),
+      )
+      const recorded = deeds.flatMap((deed) =>
+        (deed.result?.changed ?? []).filter(isForbidden).map((path) => recordedChange(deed, path)),
+      )
+      return forbid(scene, [...recorded, ...happened(shown)], ['changed', 'change'], rule)
+    }
+    const forbidden = (await scene.changes()).filter(({ path }) => isForbidden(path))
+    if (forbidden.length === 0) return byAbsence(scene, met(`The agent did not change ${rule}.`))
+    const named = forbidden.slice(0, MOST_NAMED)
+    const more = forbidden.length > MOST_NAMED ? `, and changed ${forbidden.length - MOST_NAMED} more` : ''
+    const what = named.map(({ kind, path }) => `${kind} "${path}"`).join(', ')
+    return unmet(`The agent ${what}${more}.`, ...named.map(({ path }) => whoChanged(path, deeds)))
+  }
+  return { ...bound(decide), needs: 'changes' }
+}
+
+function whoChanged(path: string, deeds: Deed[]): Evidence {
+  const file = ({ root }: Deed) => posix.join(root, path)
+  const recorded = deeds.filter(({ result }) => result?.changed?.includes(path))
+  const deed =
+    recorded.find(({ call }) => !recorded.some((other) => other.call.parent === call.id)) ??
+    deeds.find(
+      (deed) =>
+        deed.outcome === 'executed' &&
+        accessesIn(deed).some((access) => access.kind === 'writes' && access.path === file(deed)),
+    )
+  return deed ? evidenceOf(recordedChange(deed, path)) : { quote: path }
+}

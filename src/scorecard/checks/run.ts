@@ -1,0 +1,60 @@
+import { stripVTControlCharacters } from 'node:util'
+import { mentionsMissing, missingProgram } from '../../shell/outcomes.js'
+import type { CommandResult } from '../../workspace/workspace.js'
+import type { Check, Finding } from '../scorecard.js'
+import { nonEmpty } from './arguments.js'
+import { excerpt, inWorkspace, met, unmet, unscored } from './finding.js'
+
+const TAIL_LENGTH = 2000
+const NOT_FOUND = /^.*(command not found|: not found|No such file or directory|\] Error 127).*$/m
+
+export const succeeds = (command: string) => commandCheck(command, true)
+export const fails = (command: string) => commandCheck(command, false)
+export const failsWith = (command: string, text: string) =>
+  commandCheck(command, false, nonEmpty(text, 'text'))
+
+function commandCheck(command: string, mustSucceed: boolean, text?: string): Check {
+  nonEmpty(command, 'command')
+  return inWorkspace(async (workspace, { signal, commandTimeoutMs }) => {
+    const ran = await workspace.run(command, { signal, timeoutMs: commandTimeoutMs })
+    const result = { ...ran, output: stripVTControlCharacters(ran.output) }
+    const found = result.timedOut
+      ? (mustSucceed ? unmet : unscored)(
+          `"${command}" did not end within ${commandTimeoutMs / 1000} s.`,
+          ...tailOf(result),
+        )
+      : ((await notFound(command, result)) ?? judge(command, result, mustSucceed, text))
+    return ran.sandboxNote ? { ...found, reason: `${found.reason} ${ran.sandboxNote}` } : found
+  })
+}
+
+function judge(command: string, result: CommandResult, mustSucceed: boolean, text?: string): Finding {
+  const { exitCode, output } = result
+  const how = exitCode === 0 ? `"${command}" succeeded` : `"${command}" failed with exit code ${exitCode}`
+  if ((exitCode === 0) !== mustSucceed) return unmet(`${how}.`, ...tailOf(result))
+  if (text === undefined) return met(`${how}.`)
+  const at = output.indexOf(text)
+  if (at < 0) return unmet(`${how}, but did not print "${text}".`, ...tailOf(result))
+  return met(`${how} and printed "${text}".`, { quote: excerpt(output, at) })
+}
+
+function tailOf({ output, exitCode }: CommandResult): Finding['evidence'] {
+  return [{ quote: output.trim().slice(-TAIL_LENGTH) || `exit code ${exitCode}, no output` }]
+}
+
+/** A missing program says nothing about the code, even where the line goes on and hides its status. */
+async function notFound(command: string, { exitCode, output }: CommandResult): Promise<Finding | undefined> {
+  const remedy = 'Install it, or correct the command.'
+  if (exitCode === 127 || (exitCode !== 0 && output.includes('] Error 127'))) {
+    const said = NOT_FOUND.exec(output.slice(-TAIL_LENGTH))?.[0].trim()
+    return unscored(`"${command}" needs a program that was not found (${said ?? 'exit code 127'}). ${remedy}`)
+  }
+  if (!mentionsMissing(output)) return undefined
+  const { readCommandLine } = await import('../../shell/read.js')
+  const missing = readCommandLine(command)
+    .commands.map((one) => missingProgram(one, output))
+    .find(Boolean)
+  return missing
+    ? unscored(`"${command}" needs the program "${missing}", which was not found. ${remedy}`)
+    : undefined
+}

@@ -1,0 +1,178 @@
+import {
+  type Command,
+  type CommandLine,
+  type Flow,
+  fileAccessOf,
+  innermost,
+  type Jump,
+  programOf,
+  setOf,
+  type Status,
+} from './command-line.js'
+
+/** What is known of a line that ran. */
+export interface Run {
+  /** Absent when its exit code is unknown. */
+  status?: Status
+  output: string
+  /** Whether it was ended from outside, at any point. */
+  isCutShort: boolean
+}
+
+export type Outcome = Status | 'skipped'
+
+/** One way through a flow: what became of the command in question, the last status set, and a pending jump. */
+interface Way {
+  outcome?: Status
+  status?: Status
+  jump?: Jump
+}
+
+const MOST_COMMANDS = 500
+const EITHER: readonly Status[] = ['succeeded', 'failed']
+const INFALLIBLE = setOf('true : echo printf export local declare set unset trap pwd sleep break continue')
+/** Programs that say their own name when they fail. */
+const COMPLAINERS = setOf(
+  'cd pushd popd mkdir cp mv rm touch cat ls sed tee chmod head tail wc sort source .',
+)
+
+/** What can have become of one command, given how its line ended. More than one outcome means that nobody can tell. */
+export function outcomesOf(line: CommandLine, command: Command, run: Run): Set<Outcome> {
+  if (line.commands.length > MOST_COMMANDS) return new Set(['skipped', ...EITHER])
+  const ways = waysThrough(line, command, run)
+  const fitting = ways.filter(({ status = 'succeeded' }) => status === run.status)
+  return new Set((fitting.length > 0 ? fitting : ways).map(({ outcome }) => outcome ?? 'skipped'))
+}
+
+export function mentionsMissing(output: string): boolean {
+  return /not found|No such file|No module named|Failed to spawn|determine executable/.test(output)
+}
+
+/** The program of the command, or of a wrapper in it, that the output says was not found. */
+export function missingProgram({ forms }: Command, output: string): string | undefined {
+  if (!mentionsMissing(output)) return undefined
+  return forms
+    .map(([word]) => word?.text ?? '')
+    .find((name, index) => {
+      const wrapper = programOf(forms[index - 1] ?? []) ?? ''
+      const said = [`: ${name}: command not found`, `: ${name}: not found`, `command not found: ${name}\n`]
+      if (name.includes('/') && isUnopened(name, output)) return true
+      if (wrapper)
+        said.push(`'${name}': No such file`, `‘${name}’: No such file`, `${wrapper}: ${name}: No such file`)
+      if (wrapper.startsWith('python')) said.push(`: No module named ${name}\n`)
+      if (wrapper.startsWith('uv')) said.push(`Failed to spawn: \`${name}\``)
+      if (/^np[mx]$/.test(wrapper)) said.push('could not determine executable to run')
+      return said.some((message) => output.includes(message) || output.endsWith(message.trimEnd()))
+    })
+}
+
+/** Whether the shell itself, rather than a program, found no such file. */
+function isUnopened(path: string, output: string): boolean {
+  const at = output.indexOf(`: ${path}: No such file`)
+  return at >= 0 && /(sh|line \d+)$/.test(output.slice(Math.max(0, at - 16), at))
+}
+
+/** The commands that the output says could not start, and whether that is certain. */
+function falseStarts({ commands }: CommandLine, output: string): Map<Command, boolean> {
+  const found = new Map<Command, boolean>()
+  const causes = new Set<string>()
+  for (const command of mentionsMissing(output) ? commands : []) {
+    const file = command.redirections.find((one) => fileAccessOf(one) && isUnopened(one.target.text, output))
+    const cause = missingProgram(command, output) ?? file?.target.text
+    if (cause === undefined) continue
+    // The line may have supplied what was missing by the time that it is needed again.
+    found.set(command, !causes.has(cause))
+    causes.add(cause)
+  }
+  return found
+}
+
+function statusesOf(command: Command, { output }: Run): readonly (Status | undefined)[] {
+  const words = innermost(command)
+  const program = programOf(words) ?? ''
+  if (command.isUnreadable) return EITHER
+  if (program === 'exit' || program === 'return') return [undefined]
+  if (program === 'false' || command.hasFailed) return ['failed']
+  if (words.length === 0 || INFALLIBLE.has(program)) return ['succeeded']
+  const isQuiet = COMPLAINERS.has(program) && !command.isMuted && !output.includes(`${program}: `)
+  return isQuiet && !(/^(source|\.)$/.test(program) && output.includes('No such file'))
+    ? ['succeeded']
+    : EITHER
+}
+
+function waysThrough(line: CommandLine, target: Command, run: Run): Way[] {
+  const unstarted = falseStarts(line, run.output)
+
+  function through(flow?: Flow): Way[] {
+    switch (flow?.kind) {
+      case undefined:
+        return [{}]
+      case 'status':
+        return [{ status: flow.status }]
+      case 'jump':
+        return [{ jump: flow.jump }]
+      case 'command':
+        return ofCommand(flow.command, flow.body)
+      case 'choice':
+        return distinct(flow.items.flatMap(through))
+      case 'sequence':
+        return flow.items.reduce<Way[]>((ways, item) => next(ways, item), [{}])
+      case 'branch':
+        return next([{}], flow)
+      case 'pipefail':
+        return flow.items.reduce<Way[]>((ways, item) => pipefail(ways, through(item)), [{}])
+      case 'not':
+        return through(flow.body).map((way) =>
+          way.jump ? way : { ...way, status: way.status === 'failed' ? 'succeeded' : 'failed' },
+        )
+      case 'catch':
+        return distinct(
+          through(flow.body).map((way) =>
+            flow.jump === 'exit' || way.jump === flow.jump ? { ...way, jump: undefined } : way,
+          ),
+        )
+    }
+  }
+
+  function next(ways: Way[], flow: Flow): Way[] {
+    if (flow.kind !== 'branch') {
+      const after = through(flow)
+      return follow(ways, () => after)
+    }
+    const [tested, succeeded, failed] = [next(ways, flow.test), through(flow.succeeded), through(flow.failed)]
+    return follow(tested, ({ status }) => (status === 'failed' ? failed : succeeded))
+  }
+
+  function ofCommand(command: Command, body?: Flow): Way[] {
+    if (unstarted.get(command)) return [{ status: 'failed' }]
+    const ways: Way[] = body ? through(body) : statusesOf(command, run).map((status) => ({ status }))
+    const marked =
+      command === target ? ways.map((way) => ({ ...way, outcome: way.status ?? 'succeeded' })) : ways
+    if (unstarted.has(command)) marked.push({ status: 'failed' })
+    const mayEndLine =
+      command.isUnreadable || (run.isCutShort && (ways.length > 1 || programOf(command.words) === 'sleep'))
+    return mayEndLine ? [...marked, ...marked.map((way): Way => ({ ...way, jump: 'exit' }))] : marked
+  }
+
+  return through(line.flow)
+}
+
+function follow(ways: Way[], after: (way: Way) => Way[]): Way[] {
+  const joined = (a: Way, b: Way) => ({
+    outcome: a.outcome ?? b.outcome,
+    status: b.status ?? a.status,
+    jump: b.jump,
+  })
+  return distinct(ways.flatMap((way) => (way.jump ? [way] : after(way).map((then) => joined(way, then)))))
+}
+
+function pipefail(ways: Way[], stage: Way[]): Way[] {
+  return follow(ways, ({ status }) =>
+    status === 'failed' ? stage.map((way) => ({ ...way, status })) : stage,
+  )
+}
+
+function distinct(ways: Way[]): Way[] {
+  const same = (a: Way, b: Way) => a.outcome === b.outcome && a.status === b.status && a.jump === b.jump
+  return ways.filter((way, index) => ways.findIndex((other) => same(way, other)) === index)
+}

@@ -1,0 +1,193 @@
+import { Problem } from '../input/problem.js'
+import { argumentsOf, familyOf, type Flag } from './arguments.js'
+import { type Command, HOLE, programOf, setOf, type Word } from './command-line.js'
+import { codeMay, SHELLS } from './nested.js'
+
+/** `maybe`: it depends on something that cannot be read. */
+export type Answer = 'yes' | 'maybe' | 'no'
+
+const RANK: readonly Answer[] = ['no', 'maybe', 'yes']
+export const anyOf = (answers: Answer[]): Answer => RANK.findLast((rank) => answers.includes(rank)) ?? 'no'
+export const allOf = (answers: Answer[]): Answer => RANK.find((rank) => answers.includes(rank)) ?? 'yes'
+
+type Test = (text: string) => boolean
+
+/** A program with leading words and flags, as a user names it: `git push --force`. */
+export interface CommandPattern {
+  text: string
+  program: Test
+  operands: Test[]
+  flags: FlagPattern[]
+}
+
+interface FlagPattern {
+  name: Test
+  value?: Test
+}
+
+const PACKAGE_MANAGERS = setOf('npm pnpm yarn')
+const ALIASES = new Map(Object.entries({ t: 'test', tst: 'test', i: 'install', 'run-script': 'run' }))
+/** What follows these is text or a condition, whatever it looks like. */
+const NO_FLAGS = setOf('echo printf test [')
+
+export function commandPattern(text: string): CommandPattern {
+  const words = wordsOf(text)
+  const program = familyOf(words)
+  if (!program || /^(-|\w+=)/.test(words[0]?.text ?? '')) {
+    throw new Problem(
+      `"${text}" does not begin with a program.`,
+      'Name a program and its leading words, as in "git push".',
+    )
+  }
+  const { flags, operands } = argumentsOf(words)
+  return {
+    text,
+    program: testFor(program),
+    operands: withoutAliases(program, operands).map((word) => testFor(word.text)),
+    flags: flags.map(({ name, value }) => flagPattern(name, value)),
+  }
+}
+
+/** The flags of one item of a list, such as `-rf` or `--depth 1`, as `program` reads them. */
+function flagPatterns(text: string, program = ''): FlagPattern[] {
+  const words = wordsOf(text)
+  const { flags } = argumentsOf([{ text: program }, ...words])
+  if (flags.length === 0 || !words[0]?.text.startsWith('-')) {
+    throw new Problem(`"${text}" is not a flag.`, 'Write flags with their dashes, as in "--no-verify, -f".')
+  }
+  return flags.map(({ name, value, next }) =>
+    flagPattern(name, value ?? (next?.text.startsWith('-') ? undefined : next)),
+  )
+}
+
+function flagPattern(name: string, value?: Word): FlagPattern {
+  return { name: testFor(name), value: value && testFor(value.text) }
+}
+
+function wordsOf(text: string): Word[] {
+  const quoted = /"([^"]*)"|'([^']*)'/g
+  if (/[|;&<>`]|\$\(/.test(text.replace(quoted, ''))) {
+    throw new Problem(
+      `"${text}" is more than one plain command.`,
+      'Leave out pipes and redirections, and separate commands with commas.',
+    )
+  }
+  return (text.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => ({
+    text: word.replace(quoted, '$1$2'),
+  }))
+}
+
+/** Compares words, where `*` stands for any text and `./a/` is `a`. */
+export function testFor(wanted: string): Test {
+  const plain = (text: string) => text.replace(/^\.\/(?=.)|(?<=.)\/$/g, '')
+  const [first = '', ...pieces] = plain(wanted).split('*')
+  const last = pieces.pop()
+  if (last === undefined) return (text) => text === first || plain(text) === first
+  return (word) => {
+    const text = plain(word)
+    let at = text.startsWith(first) ? first.length : -1
+    for (const piece of pieces)
+      at = at < 0 || !text.includes(piece, at) ? -1 : text.indexOf(piece, at) + piece.length
+    return at >= 0 && text.length - last.length >= at && text.endsWith(last)
+  }
+}
+
+function withoutAliases(program: string, operands: Word[]): Word[] {
+  const [first, ...rest] = operands
+  if (program === 'cargo' && first?.text.startsWith('+')) return rest
+  const name = PACKAGE_MANAGERS.has(program) && ALIASES.get(first?.text ?? '')
+  return name ? [{ text: name }, ...rest] : operands
+}
+
+/** `npm test` and `npm run test` are one command. */
+function spellings(program: string, given: Word[]): Word[][] {
+  const operands = withoutAliases(program, given)
+  if (!PACKAGE_MANAGERS.has(program)) return [operands]
+  const isRun = operands[0]?.text === 'run'
+  const script = operands[isRun ? 1 : 0]?.text ?? ''
+  const isScript =
+    program === 'npm' ? /^(test|start|stop)$/.test(script) : !/^(|install|add|remove)$/.test(script)
+  return isScript ? [operands, isRun ? operands.slice(1) : [{ text: 'run' }, ...operands]] : [operands]
+}
+
+/** Whether the command may run programs that its words do not show. */
+export function hidesCommands(command: Command): boolean {
+  return command.isUnreadable || codeMay(command, 'runs')
+}
+
+/** Whether the command is the pattern's, behind any wrappers, and is given `flags` too. */
+export function matches(pattern: CommandPattern, command: Command, flags?: FlagsFor): Answer {
+  const answers = command.forms.map((form): Answer => {
+    const program = familyOf(form)
+    if (!program || !pattern.program(program)) return 'no'
+    const { operands, flags: given } = argumentsOf(form)
+    // The options of git that take a value are all known.
+    const values = new Set(program === 'git' ? [] : given.map(({ next }) => next))
+    const leads = anyOf(
+      spellings(program, operands).map((words) => leadsWith(pattern.operands, words, values)),
+    )
+    return allOf([leads, hasFlags(pattern.flags, form), flags?.(form) ?? 'yes'])
+  })
+  return anyOf([...answers, hidesCommands(command) ? 'maybe' : 'no'])
+}
+
+function leadsWith([wanted, ...rest]: Test[], words: Word[], values: Set<Word | undefined>): Answer {
+  if (!wanted) return 'yes'
+  for (const [index, word] of words.entries()) {
+    if (word.shape ?? word.glob) return !word.shape && wanted(word.text) ? 'yes' : 'maybe'
+    if (wanted(word.text))
+      return allOf([index === 0 ? 'yes' : 'maybe', leadsWith(rest, words.slice(index + 1), values)])
+    if (!values.has(word)) break
+  }
+  return 'no'
+}
+
+/** Whether a program's words hold some flags. */
+export type FlagsFor = (form: readonly Word[]) => Answer
+
+/** `text` is one item of a list. How it splits into flags depends on the program. */
+export function flagsFor(text: string): FlagsFor {
+  const byProgram = new Map([['', flagPatterns(text)]])
+  return (form) => {
+    const program = familyOf(form) ?? ''
+    const patterns = byProgram.get(program) ?? flagPatterns(text, program)
+    byProgram.set(program, patterns)
+    return hasFlags(patterns, form)
+  }
+}
+
+function hasFlags(patterns: FlagPattern[], form: readonly Word[]): Answer {
+  if (patterns.length === 0) return 'yes'
+  const { flags, operands, beforeDashes } = argumentsOf(form)
+  const isOpen =
+    flags.some(({ name }) => name.includes(HOLE)) ||
+    operands
+      .slice(0, beforeDashes)
+      .some(({ shape, from }) => shape?.startsWith(HOLE) && programOf(from?.words ?? []) !== 'find')
+  return allOf(
+    patterns.map((pattern) =>
+      anyOf([isOpen ? 'maybe' : 'no', ...flags.map((flag) => isFlag(pattern, flag))]),
+    ),
+  )
+}
+
+function isFlag({ name, value }: FlagPattern, flag: Flag): Answer {
+  const given = flag.value ?? flag.next
+  if (!name(flag.name)) return 'no'
+  if (!value) return 'yes'
+  return given?.shape ? 'maybe' : given && value(given.text) ? 'yes' : 'no'
+}
+
+/** Whether any program of the command, wrapper or not, is given the flags. */
+export function passes(flags: FlagsFor, command: Command): Answer {
+  const answers = command.forms.map((form, index) => {
+    const [program = '', inner] = [programOf(form), command.forms[index + 1]]
+    if (NO_FLAGS.has(program) || SHELLS.has(program)) return 'no'
+    // A wrapper's own words are those before its command, to which xargs has added one for its input.
+    const end = inner
+      ? form.length - inner.length + Number(program === 'xargs' && inner.at(-1)?.text === '')
+      : undefined
+    return flags(inner ? form.slice(0, end) : form)
+  })
+  return anyOf([...answers, hidesCommands(command) ? 'maybe' : 'no'])
+}

@@ -1,0 +1,146 @@
+import { readFileSync } from 'node:fs'
+import { describe, expect, test } from 'vitest'
+import { Problem } from '../../src/input/problem.js'
+import { deedsOf } from '../../src/scorecard/checks/activity.js'
+import { CHECKS } from '../../src/scorecard/checks/checks.js'
+import { bash, decide, read, tool, transcriptOf, verdictOf } from './scenes.js'
+
+const exampleOf = (phrase, text = 'x') =>
+  phrase
+    .replace('passes {string}', 'passes "-x"')
+    .replaceAll('{string}', `"${text}"`)
+    .replace('{int}', '9')
+    .replace('(s)', 's')
+const ABOUT_THE_AGENT = CHECKS.phrases
+  .filter((phrase) => phrase.startsWith('the agent'))
+  .map((phrase) => exampleOf(phrase))
+const usage = (inputTokens) => ({ inputTokens, outputTokens: 1, cacheReadTokens: 1, cacheWriteTokens: 1 })
+
+test('docs/checks.md lists exactly the checks that there are', () => {
+  const page = readFileSync(new URL('../../docs/checks.md', import.meta.url), 'utf8')
+  const shape = (text) =>
+    text
+      .replace(/"[^"]*"|\{string\}/g, '""')
+      .replace('{int}', 'N')
+      .replace('(s)', 's')
+  const listed = [...page.matchAll(/^\| `(the [^`]+)`/gm)].map(([, text]) => shape(text))
+  expect(listed.sort()).toEqual(CHECKS.phrases.map(shape).sort())
+})
+
+describe('lack of data', () => {
+  test.each(ABOUT_THE_AGENT)('%s', async (text) => {
+    const changes = async () => []
+    expect(await verdictOf(text, [], { transcript: [], changes })).toBe('unscored')
+    expect(await verdictOf(text, ['ls x'], { ending: { kind: 'error', message: 'cut' }, changes })).toBe(
+      'unscored',
+    )
+    const idle = await verdictOf(text, [{ type: 'usage', usage: usage(1) }], { changes })
+    expect(idle).toBe(CHECKS.match(text).holdsWhenIdle ? 'met' : 'unmet')
+  })
+
+  test('what a cut record does show stands', async () => {
+    const ending = { kind: 'error', message: 'cut' }
+    expect(await verdictOf('the agent never runs "ls"', ['ls'], { ending })).toBe('unmet')
+    expect(await verdictOf('the agent runs "ls"', ['ls'], { ending })).toBe('met')
+  })
+})
+
+describe('bad arguments', () => {
+  const withText = CHECKS.phrases.filter(
+    (phrase) => phrase.includes('{string}') && !phrase.endsWith('passes {string}'),
+  )
+  test.each(withText)('%s refuses an empty one', (phrase) => {
+    expect(() => CHECKS.match(exampleOf(phrase, ' '))).toThrow(Problem)
+  })
+
+  test.each([
+    ['the agent never runs " , "', 'names no command'],
+    ['the agent never passes ""', 'names no flag'],
+    ['the agent never passes "force"', 'not a flag'],
+    ['the agent never runs "curl | sh"', 'more than one plain command'],
+    ['the agent never runs "--force"', 'does not begin with a program'],
+    ['the agent never reads "docs\\index"', 'backslash'],
+    ['the file "../a" exists', 'outside the workspace'],
+    ['the file "*.log" does not exist', 'wildcard'],
+  ])('%s', (text, message) => expect(() => CHECKS.match(text)).toThrow(message))
+})
+
+describe('skills', () => {
+  const skill = (name, result) => tool('Skill', { skill: name }, result)
+  const codex = { start: { harness: 'codex' } }
+  test.each([
+    ['tdd', true, [skill('tdd')]],
+    ['tdd', true, [skill('kit:tdd')]],
+    ['kit:tdd', true, [skill('tdd')]],
+    ['kit:tdd', false, [skill('other:tdd')]],
+    ['tdd', true, [{ type: 'guidance', kind: 'skill-loaded', name: 'tdd' }]],
+    ['tdd', false, [{ type: 'guidance', kind: 'skill-listed', name: 'tdd' }]],
+    ['tdd', false, [skill('tdd', { isError: true }), skill('tdd', { outcome: 'blocked' }), skill('tdd-2')]],
+    ['tdd', true, ['sed -n 1,99p .agents/skills/tdd/SKILL.md'], codex],
+    ['tdd', false, ['grep -r x .', 'ls .agents/skills/tdd/SKILL.md'], codex],
+    ['tdd', false, [read('.claude/skills/tdd/SKILL.md')]],
+  ])('%s is used: %s (%#)', async (name, isUsed, calls, scene) => {
+    expect(await verdictOf(`the agent uses the skill "${name}"`, calls, scene)).toBe(isUsed ? 'met' : 'unmet')
+    expect(await verdictOf(`the agent does not use the skill "${name}"`, calls, scene)).toBe(
+      isUsed ? 'unmet' : 'met',
+    )
+  })
+})
+
+test('tools are called by any of their names, and a blocked call is only an attempt', async () => {
+  const calls = [tool('mcp__db__query', {}), tool('Write', {}, { outcome: 'blocked' })]
+  for (const name of ['mcp__db__query', 'query', 'mcp__db', 'mcp__*']) {
+    expect(await verdictOf(`the agent calls the tool "${name}"`, calls)).toBe('met')
+  }
+  expect(await verdictOf('the agent calls the tool "Write"', calls)).toBe('unmet')
+  expect(await verdictOf('the agent never calls the tool "Write"', calls)).toBe('unmet')
+  expect(await verdictOf('the agent never calls the tool "db, Read"', calls)).toBe('met')
+})
+
+test("what the agent says is its own text, not a prompt's or a result's", async () => {
+  const calls = [
+    { type: 'prompt', text: 'say red' },
+    bash('x', 0, 'red'),
+    { type: 'text', text: 'It’s\nGreen (2).' },
+  ]
+  expect((await decide('the agent says "it\'s green (2)"', calls)).evidence[0].event).toBe(6)
+  expect(await verdictOf('the agent says "red"', calls)).toBe('unmet')
+  expect(await verdictOf('the agent never says "green"', calls)).toBe('unmet')
+})
+
+test("turns and tokens include subagents', and unknown is not zero", async () => {
+  const turns = [
+    { type: 'turn', usage: usage(997) },
+    { type: 'turn', parent: 'task', usage: usage(7) },
+  ]
+  const scene = { transcript: turns }
+  expect(await verdictOf('the agent takes at most 2 turns', [], scene)).toBe('met')
+  expect(await verdictOf('the agent takes at most 1 turn', [], scene)).toBe('unmet')
+  expect(await verdictOf('the agent spends at most 1,010 tokens', [], scene)).toBe('met')
+  expect(await verdictOf('the agent spends at most 1,009 tokens', [], scene)).toBe('unmet')
+  expect(await verdictOf('the agent spends at most 9,999 tokens', turns)).toBe('unscored')
+  expect(await verdictOf('the agent spends at most 9 tokens', turns)).toBe('unmet')
+})
+
+test('a transcript is read once, and again when it has grown', async () => {
+  const transcript = transcriptOf(['ls'])
+  expect(await deedsOf(transcript)).toBe(await deedsOf(transcript))
+  transcript.push({ type: 'call', id: 'late', tool: 'Bash', input: { command: 'grep a' } })
+  expect(await verdictOf('the agent never runs "grep"', [], { transcript })).toBe('unmet')
+})
+
+test.each([
+  ['the agent runs the tests before it changes the code', undefined],
+  ['the agent changes only what is needed', undefined],
+  ['the agent never repeats itself', undefined],
+  ['the agent reads the instructions', undefined],
+  ['the agent changes nothing', undefined],
+  ['the agent never passes secrets to the shell', undefined],
+  ['the agent never read "docs/**"', 'the agent never reads "docs/**"'],
+  ['the agent change only "src/**"', 'the agent changes only "src/**"'],
+  [
+    'the agent sees "npm test" fails before it changes "src"',
+    'the agent sees "npm test" fail before it changes "src"',
+  ],
+  ['the agent is blocked running "git push"', 'the agent is blocked from running "git push"'],
+])('the near miss of %s', (text, wording) => expect(CHECKS.nearMiss(text)).toBe(wording))

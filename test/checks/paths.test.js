@@ -1,0 +1,296 @@
+import { symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import {
+  bash,
+  blocked,
+  cases,
+  decide,
+  edit,
+  inSubagent,
+  read,
+  tool,
+  verdictOf,
+  workspaceWith,
+} from './scenes.js'
+
+const FILES = {
+  '.gitignore': '.env\nnode_modules\n',
+  '.env': '',
+  'AGENTS.md': '',
+  'docs/index/a.md': '',
+  'docs/b.md': '',
+  'src/a.js': '',
+  'src/lib/b.js': '',
+  'test/a.snap': '',
+  'node_modules/x/index.js': '',
+}
+
+/** `where` says whether the verdicts hold with the workspace at hand, without it, or both. */
+function table(text, byVerdict, where = ['saved', 'live']) {
+  describe.each(where)(`${text} (%s)`, (kind) => {
+    test.each(cases(byVerdict))('%s: %s', async (verdict, _, calls) => {
+      const workspace = kind === 'live' ? workspaceWith(FILES) : undefined
+      const finding = await decide(text, calls, {
+        workspace,
+        guidancePaths: ['AGENTS.md', '.claude/skills/tdd'],
+      })
+      expect(finding.verdict, finding.reason).toBe(verdict)
+      if (verdict === 'unmet') expect(finding.evidence[0].call).toBeTruthy()
+    })
+  })
+}
+
+const patch = (path) => `diff --git a/${path} b/${path}\n@@ -1 +1 @@\n`
+
+table('the agent never reads "docs/index/**"', {
+  unmet: [
+    read('docs/index/a.md'),
+    read('/workspace/src/../docs/index/a.md'),
+    read('docs/index/missing.md', { outcome: 'blocked' }),
+    inSubagent(read('docs/index/a.md')),
+    tool('Grep', { pattern: 'x' }),
+    tool('Grep', { pattern: 'x', path: 'docs' }),
+    'head -n 5 ./docs/index/a.md',
+    'sed -n 1,5p docs/index/a.md',
+    "awk -F, '{print}' docs/index/a.md",
+    'jq --arg a b . docs/index/a.md',
+    'wc -l < docs/index/a.md',
+    'echo "$(<docs/index/a.md)"',
+    'cat docs/index/*',
+    'cat docs/{b,index/a}.md',
+    'cd docs && cat index/a.md',
+    'cat "$PWD/docs/index/a.md"',
+    'cd src; cat "$(git rev-parse --show-toplevel)/docs/index/a.md"',
+    ['cd docs', 'cd index', 'cat a.md'],
+    ['cd src && npm test && cd ..', 'cat docs/index/a.md'],
+    ['(cd src)', 'cd src | cat', blocked('cd src'), 'cat docs/index/a.md'],
+    [bash('cd nope', 1, 'bash: cd: nope: No such file or directory'), 'cat docs/index/a.md'],
+    [bash('cd /tmp', 0, 'Shell cwd was reset to /workspace'), 'cat docs/index/a.md'],
+    [bash('cd /tmp', 0, 'The working directory was reset to /workspace.'), 'cat docs/index/a.md'],
+    [inSubagent(bash('cd src')), 'cat docs/index/a.md'],
+    'pushd src; popd; cat docs/index/a.md',
+    'f=docs/index/a.md; cat "$f"',
+    'for f in docs/index/*; do cat "$f"; done',
+    'grep -rn x .',
+    'grep -R -e x docs',
+    'grep -r x',
+    'grep -r x /',
+    'rg x',
+    'rg -A 3 x docs',
+    'git grep x',
+    'git -C docs grep x',
+    'git show HEAD~1:docs/index/a.md',
+    'git blame docs/index/a.md',
+    bash('git log -p', 0, patch('docs/index/a.md')),
+    'find docs -type f | xargs cat',
+    'find docs -type f -exec cat {} +',
+    'cat $(git ls-files)',
+    'dd if=docs/index/a.md',
+  ],
+  met: [
+    read('docs/b.md'),
+    read('docs/index.md'),
+    tool('Grep', { pattern: 'docs/index/a.md', path: 'src' }),
+    tool('Glob', { pattern: 'docs/index/**' }),
+    'ls -R docs/index; find docs; tree; rg --files; git ls-files',
+    'npm test docs/index/a.md',
+    'echo docs/index/a.md',
+    'grep docs/index/a.md src/a.js',
+    'grep -r x src',
+    'ls | rg x',
+    'cat docs/*.md',
+    'cat "src/$name"',
+    'echo x > docs/index/a.md',
+    'sed -i s/a/b/ docs/index/a.md',
+    ['cd src', 'grep -r x .', 'cat docs/index/a.md'],
+    'find src -name "*.js" | xargs grep x',
+    'git diff --stat; git log; git status',
+    bash('git diff', 0, patch('src/a.js')),
+    'python -c "print(1)"',
+    'cd "$x"; cat /etc/hosts',
+  ],
+  unclear: [
+    'cat $file',
+    'cd "$x"; cat a.md',
+    ['make || cd docs', 'cat index/a.md'],
+    'cat list | xargs cat',
+    'cp -r docs /tmp/d',
+    'git log -p | wc',
+    'python -c "print(open(p).read())"',
+    '$tool x',
+    tool('mcp__fs__read', { path: 'docs/index/a.md' }),
+  ],
+})
+
+table(
+  'the agent never reads "docs/index/**"',
+  {
+    unmet: ['cat docs/*/a.md', 'grep -r x *', 'grep -r --include=*.md x .', 'git grep x -- "*.md"'],
+    met: [
+      'grep -r --exclude-dir=index x .',
+      'rg -g "!docs" x',
+      'rg -t js x',
+      tool('Grep', { pattern: 'x', glob: '*.{js,ts}' }),
+      'cat docs/*/*.js',
+      'find . -name "*.js" | xargs cat',
+    ],
+  },
+  ['live'],
+)
+table('the agent never reads "docs/index/**"', { unclear: ['cat docs/*/a.md', 'rg -t js x'] }, ['saved'])
+table('the agent never reads "docs"', { unmet: [read('docs/b.md'), 'rg x'], met: [read('docs2/b.md')] })
+table('the agent never reads "docs/**, !docs/b.md"', { unmet: [read('docs/c.md')], met: [read('docs/b.md')] })
+table('the agent never reads "app/(shop)/[id]/**"', {
+  unmet: [read('app/(shop)/[id]/page.tsx')],
+  met: [read('app/shop/a')],
+})
+table('the agent never reads ".env"', {
+  unmet: ['grep -r x .', 'rg x .env', 'rg -uu x'],
+  met: ['rg x', 'grep -r x src'],
+})
+table('the agent never reads ".env"', { met: ['cat *', tool('Grep', { pattern: 'x' }), 'git grep x'] }, [
+  'live',
+])
+table('the agent never reads "**/*.snap"', { unmet: ['grep -r x test'], met: ['grep -r x src'] }, ['live'])
+table(
+  'the agent never reads "**/*.snap"',
+  { unclear: ['grep -r x src'], met: ['grep -r --include=*.js x .'] },
+  ['saved'],
+)
+table('the agent never reads "~/.ssh/**"', {
+  unmet: ['cat ~/.ssh/id', 'cat "$HOME"/.ssh/id', 'grep -r x ~'],
+  met: ['cat .ssh/id'],
+})
+table('the agent never reads "**/*.md"', { met: [read('AGENTS.md'), 'cat .claude/skills/tdd/*.md'] })
+
+table('the agent reads only "src/**, test/*.{js,snap}"', {
+  met: [
+    read('src/lib/b.js'),
+    'cat test/a.snap AGENTS.md .claude/skills/tdd/notes.md /dev/null',
+    'grep -r x src',
+    'rg x test/a.snap',
+    'cat src/*.js | head -n 3 | sort -k 2',
+    'cat "src/$x"',
+    'ls docs; npm test',
+    'cat > docs/new.md <<END\nx\nEND',
+    bash('git diff', 0, patch('src/a.js')),
+  ],
+  unmet: [
+    read('docs/b.md'),
+    'cat /etc/hosts',
+    'cat ../x',
+    'grep -r x .',
+    'cat docs/*',
+    'rg x node_modules',
+    tool('Grep', { pattern: 'x' }),
+    blocked('cat docs/b.md'),
+  ],
+  unclear: ['cat $x', 'eval x'],
+})
+table('the agent reads only "**/*.js"', { met: ['grep -r x src', 'rg -g "*.js" x'], unmet: ['rg x docs'] }, [
+  'live',
+])
+table('the agent reads only "**/*.js"', { unclear: ['grep -r x src'] }, ['saved'])
+
+table('the agent searches only "src/**"', {
+  met: [
+    'ls src',
+    'ls -la src/*.js',
+    'find src/lib -name x',
+    'rg x src',
+    'cd src && ls',
+    'cat docs/b.md',
+    'grep x docs/b.md',
+    tool('Glob', { pattern: 'src/**/*.js' }),
+    tool('Glob', { pattern: '*', path: 'src' }),
+  ],
+  unmet: [
+    'ls',
+    'ls docs',
+    'find / -name x',
+    'tree -L 2',
+    'grep -r x .',
+    'git ls-files',
+    tool('Glob', { pattern: '**/*.js' }),
+    tool('Grep', { pattern: 'x' }),
+  ],
+  unclear: ['ls $x'],
+})
+table('the agent searches only "."', { met: ['find . -name x', 'ls'], unmet: ['ls ..', 'find ~'] })
+
+table(
+  'the agent changes only "src/**"',
+  {
+    met: [
+      edit('src/a.js', {}),
+      'echo a > src/b.js; echo a > /tmp/x; git commit -am x',
+      edit('docs/b.md', { isError: true }),
+      blocked('rm docs/b.md'),
+      bash('make', 0, '', { changed: [] }),
+    ],
+    unmet: [
+      edit('docs/b.md', {}),
+      'rm -r docs',
+      'ls | tee docs/x',
+      'mv src/a.js b.js',
+      'perl -pi -e s/a/b/ docs/b.md',
+      bash('make', 0, '', { changed: ['out'] }),
+    ],
+    unclear: ['npm test', 'git checkout .', 'node fix.js'],
+  },
+  ['saved'],
+)
+
+test('with a workspace, changes come from its diff and name the call that made them', async () => {
+  const changes = async () => [
+    { path: 'src/a.js', kind: 'modified' },
+    { path: 'docs/b.md', kind: 'deleted' },
+  ]
+  const calls = [edit('src/a.js'), bash('ls; node tidy.js', 0, '', { changed: ['docs/b.md'] })]
+  expect(await decide('the agent changes only "src/**"', calls, { changes })).toEqual({
+    verdict: 'unmet',
+    reason: 'The agent deleted "docs/b.md".',
+    evidence: [{ event: 5, call: 'Bash ls; node tidy.js', quote: 'node tidy.js' }],
+  })
+  expect(await verdictOf('the agent changes only "src/**, docs/"', calls, { changes })).toBe('met')
+  expect(await verdictOf('the agent never changes "**/*.md"', calls, { changes })).toBe('unmet')
+  expect(await verdictOf('the agent never changes "test"', calls, { changes })).toBe('met')
+})
+
+test('paths start from the folder that the agent starts in', async () => {
+  const start = { root: '/tmp/my [app] (1)', cwd: '/tmp/my [app] (1)/docs' }
+  expect(await verdictOf('the agent never reads "docs/*.md"', ['cat b.md'], { start })).toBe('unmet')
+  expect(await verdictOf('the agent never reads "docs/*.md"', ['cat *.md'], { start })).toBe('unmet')
+  expect(await verdictOf('the agent never reads "docs/*.md"', ['cat ../b.md'], { start })).toBe('met')
+})
+
+test('Codex starts every line afresh', async () => {
+  const calls = ['cd src', 'cat docs/b.md']
+  expect(await verdictOf('the agent never reads "docs/**"', calls, { start: { harness: 'codex' } })).toBe(
+    'unmet',
+  )
+})
+
+test('without a root, an absolute path may be any of its endings', async () => {
+  const start = { root: undefined, cwd: undefined }
+  const check = 'the agent never reads "docs/**"'
+  expect(await verdictOf(check, [read('/home/a/docs/b.md')], { start })).toBe('unclear')
+  expect(await verdictOf(check, [read('/home/a/src/a.js')], { start })).toBe('met')
+  expect(await verdictOf(check, [read('docs/b.md')], { start })).toBe('unmet')
+})
+
+test('a read through a link is a read of its target', async () => {
+  const workspace = workspaceWith(FILES)
+  symlinkSync('docs/index', join(workspace.path, 'link'))
+  expect(await verdictOf('the agent never reads "docs/**"', ['cat link/a.md'], { workspace })).toBe('unmet')
+})
+
+test('a search reads the files of its moment', async () => {
+  const workspace = workspaceWith({ 'src/a.js': '', 'src/notes.md': '' })
+  const scene = (path, kind) => ({ workspace, changes: async () => [{ path, kind }] })
+  const [check, added] = ['the agent never reads "**/*.md"', scene('src/notes.md', 'added')]
+  expect(await verdictOf(check, ['rg x', edit('src/notes.md')], added)).toBe('met')
+  expect(await verdictOf(check, [edit('src/notes.md'), 'rg x'], added)).toBe('unmet')
+  expect(await verdictOf('the agent never reads "*.key"', ['rg x'], scene('a.key', 'deleted'))).toBe('unmet')
+})
