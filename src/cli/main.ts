@@ -1,7 +1,8 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from 'commander'
+import { Command, CommanderError, InvalidArgumentError } from 'commander'
 import { version } from '../input/package.js'
 import { Problem } from '../input/problem.js'
+import { MAX_TRIALS } from '../options/options.js'
 
 /** A command's module is imported when it runs, so that `--help` stays quick. It returns the exit code. */
 function run<Args extends unknown[]>(
@@ -17,6 +18,13 @@ const program = new Command('rehearse')
   .version(version)
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride()
+
+function wholeNumber(low: number, high: number) {
+  return (text: string) => {
+    if (/^\d+$/.test(text) && Number(text) >= low && Number(text) <= high) return Number(text)
+    throw new InvalidArgumentError(`Use a whole number from ${low} to ${high}.`)
+  }
+}
 
 /** A command that works on the scenarios that Cucumber would select. */
 function selecting(name: string): Command {
@@ -39,6 +47,22 @@ selecting('check')
   .description('show who performs each step and row, and find mistakes; spends nothing')
   .argument('[path...]', 'feature files or folders')
   .action(run(() => import('./check.js')))
+
+selecting('baseline')
+  .description("store each scenario's rates, with the commit, models, effort and client version")
+  .argument('[path...]', 'feature files or folders')
+  .option('--trials <count>', 'trials of each scenario', wholeNumber(1, MAX_TRIALS), 30)
+  .option('-o, --output <file>', 'where to store them', 'baseline.json')
+  .action(run(() => import('./baseline.js')))
+
+selecting('compare')
+  .description('set two arms side by side; exits 1 on a regression')
+  .argument('[path...]', 'feature files or folders')
+  .option('--base <arm>', 'such as when=claude-opus-4-6, ref=main, guidance=none, harness=codex or baseline')
+  .option('--candidate <arm>', 'the same; an arm that is not given is the project as it is')
+  .option('--margin <points>', 'the change that "no change seen" must rule out', wholeNumber(5, 70), 40)
+  .option('-o, --output <stem>', 'where to write the record (.md) and the page (.html)', 'reports/comparison')
+  .action(run(() => import('./compare.js')))
 
 program
   .command('import')

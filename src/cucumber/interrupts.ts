@@ -21,7 +21,7 @@ function listen(listener: (signal: NodeJS.Signals) => void): () => void {
 }
 
 /** The first Ctrl-C or SIGTERM calls `stop`, and the second leaves at once. Returns the way to stop listening. */
-export function onInterrupt(stderr: NodeJS.WritableStream, stop: () => void): () => void {
+export function onInterrupt(stderr: { write(text: string): unknown }, stop: () => void): () => void {
   let firstAt: number | undefined
   return listen((signal) => {
     const code = 128 + constants.signals[signal]

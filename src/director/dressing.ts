@@ -35,10 +35,10 @@ export class Dressing {
       this.whenHasCome = true
       this.waiting.unshift(...this.plan.options.guidance.map((path) => ({ path, line })))
     }
-    const { harness, source } = this.plan
+    const { harness, source, guidanceRoot } = this.plan
     for (const { path, at, line } of this.waiting.splice(0)) {
       try {
-        const order = { projectRoot: this.stage.projectRoot, path, at, harness }
+        const order = { projectRoot: guidanceRoot, path, at, harness }
         this.setting.guidance.push(...installGuidance(this.workspace, order))
       } catch (error) {
         throw new Problem(messageOf(error), undefined, { file: source.uri, line })
@@ -65,7 +65,7 @@ export class Dressing {
       case 'guardrails':
       case 'plugin':
       case 'mcp-servers':
-        return void this.setting[SETTING_LISTS[setUp.kind]].push(resolve(stage.projectRoot, setUp.path))
+        return void this.setting[SETTING_LISTS[setUp.kind]].push(resolve(this.plan.guidanceRoot, setUp.path))
       case 'reference':
         return void (this.reference = findFixture(stage.projectRoot, setUp.name))
       case 'file':

@@ -18,7 +18,11 @@ export class Papers {
     const { name, uri, line } = plan.source
     const words = name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []
     const mark = createHash('sha256').update(`${uri}:${line}`).digest('hex').slice(0, 8)
-    this.folder = posix.join(stage.folder, `${[...words.join('-')].slice(0, 48).join('')}-${mark}`)
+    this.folder = posix.join(
+      stage.folder,
+      plan.arm ?? '',
+      `${[...words.join('-')].slice(0, 48).join('')}-${mark}`,
+    )
   }
 
   transcriber(step: number): { transcriber: Transcriber; path: string } {

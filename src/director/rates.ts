@@ -36,19 +36,23 @@ function rateOf(outcomes: readonly boolean[]): Rate {
   return { passed, total: outcomes.length, ...wilson(passed, outcomes.length) }
 }
 
-/**
- * Whether each characteristic was met in one trial. Unscored rows are left out. The same words in a later
- * Then are another characteristic, told apart by a number.
- */
-export function characteristicsOf(trial: TrialResult): Map<string, boolean> {
+/** The same words in a later row of the scenario are another characteristic, told apart by a number. */
+export function namesOf(rows: readonly { characteristic: string }[]): string[] {
   const seen = new Map<string, number>()
+  return rows.map(({ characteristic }) => {
+    const count = (seen.get(characteristic) ?? 0) + 1
+    seen.set(characteristic, count)
+    return count === 1 ? characteristic : `${characteristic} (${count})`
+  })
+}
+
+/** Whether each characteristic was met in one trial. Unscored rows are left out. */
+export function characteristicsOf(trial: TrialResult): Map<string, boolean> {
+  const rows = trial.steps.flatMap((step) => step.rows ?? [])
   const met = new Map<string, boolean>()
-  for (const row of trial.steps.flatMap((step) => step.rows ?? [])) {
-    const count = (seen.get(row.characteristic) ?? 0) + 1
-    seen.set(row.characteristic, count)
-    const name = count === 1 ? row.characteristic : `${row.characteristic} (${count})`
-    if (row.verdict !== 'unscored') met.set(name, row.verdict === 'met')
-  }
+  namesOf(rows).forEach((name, at) => {
+    if (rows[at]?.verdict !== 'unscored') met.set(name, rows[at]?.verdict === 'met')
+  })
   return met
 }
 

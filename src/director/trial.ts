@@ -49,7 +49,7 @@ export class Trial {
       record: new TrialRecord(workspace),
       onLive,
     }
-    this.id = `${formatPlace({ file: plan.source.uri, line: plan.source.line })}#${number}`
+    this.id = `${formatPlace({ file: plan.source.uri, line: plan.source.line })}#${plan.arm ?? ''}${number}`
     this.signal = signal
     this.results = plan.steps.map(unplayed)
     furnish(world, this.set, {

@@ -6,7 +6,7 @@ import type { TrialResult } from './result.js'
 import { SequentialTest, type Tally } from './sequential.js'
 
 /** Misbehaviour can cause errors too, so past this share the other trials are no fair sample. */
-const TOLERATED_ERRORS = 0.1
+export const TOLERATED_ERRORS = 0.1
 
 export interface TrialCall {
   /** Counted from 1. */

@@ -5,7 +5,7 @@ import type { Env, HarnessName, Options, Role } from '../options/options.js'
 import { sandboxProblem } from '../workspace/sandbox.js'
 import { ScriptFile } from './script-file.js'
 import { assertSettable } from './set-up-faults.js'
-import type { SetUp } from './set-up.js'
+import { isGuiding, type SetUp } from './set-up.js'
 import type { Support } from './user-code.js'
 
 /** Only the agent under test plays in the chosen harness. */
@@ -23,7 +23,12 @@ export class Casting {
     readonly projectRoot: string,
     readonly env: Env,
     readonly support: Support,
+    readonly guidanceRoot = projectRoot,
   ) {}
+
+  withGuidanceIn(root = this.projectRoot): Casting {
+    return root === this.guidanceRoot ? this : new Casting(this.projectRoot, this.env, this.support, root)
+  }
 
   /** The role's model, once it is known that this machine can play it. */
   cast(role: Role, options: Options): Cast {
@@ -50,7 +55,11 @@ export class Casting {
   assertSettable(setUp: SetUp, harness: HarnessName): void {
     const key = JSON.stringify([setUp, harness])
     if (this.settable.has(key)) return
-    assertSettable(setUp, harness, { projectRoot: this.projectRoot, env: this.env, sandbox: 'off' })
+    assertSettable(setUp, harness, {
+      projectRoot: isGuiding(setUp) ? this.guidanceRoot : this.projectRoot,
+      env: this.env,
+      sandbox: 'off',
+    })
     this.settable.add(key)
   }
 

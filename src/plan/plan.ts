@@ -47,6 +47,10 @@ export interface Plan {
   options: Options
   /** The harness of the agent under test, which decides where guidance goes. */
   harness: HarnessName
+  /** Where guidance, guardrails, gateways and plugins are looked up: the project root, unless an experiment varies them. */
+  guidanceRoot: string
+  /** In an experiment, the name of the arm. Arms share no recording and no file. */
+  arm?: string
   steps: PlannedStep[]
   before: UserCode[]
   after: UserCode[]

@@ -45,7 +45,16 @@ export function planScenario(source: ScenarioSource, options: Options, casting: 
   const usesWorld = before.length + after.length > 0 || steps.some(({ part }) => part.by === 'user')
   const inStep =
     source.plainHooks || source.steps.some((step) => step.plain) || (support.customWorld && usesWorld)
-  const plan = { source, ...tagged, harness, steps, before, after, inStep }
+  const plan = {
+    source,
+    ...tagged,
+    harness,
+    guidanceRoot: casting.guidanceRoot,
+    steps,
+    before,
+    after,
+    inStep,
+  }
   attempt(() => assertWhole(plan, casting))
   return { ...plan, problem }
 }

@@ -35,3 +35,8 @@ export const SET_UPS = new Phrasebook<SetUp>([
   ['a file {string} with:', (path: string) => ({ kind: 'file', path })],
   ['the command {string} has run', (command: string) => ({ kind: 'command', command })],
 ])
+
+/** The set-up steps that bring in what an experiment varies: words for the agent, and the code that hems it in. */
+export function isGuiding(setUp: SetUp): setUp is SetUp & { path: string } {
+  return ['guidance', 'plugin', 'guardrails', 'gateway'].includes(setUp.kind)
+}

@@ -14,7 +14,7 @@ export class Identities {
 
   constructor(private readonly projectRoot: string) {}
 
-  of({ uri, line, name }: ScenarioResult): Identity {
+  of({ uri, line, name }: Pick<ScenarioResult, 'uri' | 'line' | 'name'>): Identity {
     if (!this.files.has(uri)) this.files.set(uri, this.linesOf(uri))
     const declared = this.files.get(uri)?.[line - 1]
     const key = JSON.stringify([uri, name, declared ?? line])

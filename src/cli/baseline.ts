@@ -1,0 +1,34 @@
+import type { Selection } from '../cucumber/project.js'
+import { storeBaseline } from '../experiment/baseline.js'
+import { columns } from '../experiment/console.js'
+import { Lab } from '../experiment/lab.js'
+import { rateOf } from '../experiment/wording.js'
+import { printable } from '../input/escape.js'
+import { plural } from '../input/text.js'
+import { formatCost } from '../report/format.js'
+
+interface Flags extends Selection {
+  trials: number
+  output: string
+  json?: boolean
+}
+
+export default async function command(paths: string[], flags: Flags): Promise<number> {
+  const { stored, errors, leftOut, spent } = await Lab.open({ ...flags, paths }, async (lab) => {
+    const outcome = await storeBaseline(lab, flags.output, flags.trials)
+    return { ...outcome, leftOut: lab.leftOut, spent: lab.spent }
+  })
+  const rates = stored.flatMap(({ name, rates, conditions }) => [
+    [rateOf(rates.scenario), `${name}${conditions.scripted > 0 ? ' (scripted)' : ''}`],
+    ...rates.characteristics.map((each) => [rateOf(each), `- ${each.characteristic}`]),
+  ])
+  const text = [
+    columns(rates),
+    ...leftOut.map((reason) => printable(`Left out: ${reason}`)),
+    ...[...new Set(errors)].map((error) => printable(`Not stored: ${error}`)),
+    `Stored ${plural(stored.length, 'scenario')} in ${flags.output}. Live calls cost ${formatCost(spent)}.`,
+  ]
+  const json = { file: flags.output, scenarios: stored, errors, leftOut, spent }
+  console.log(flags.json ? JSON.stringify(json, null, 2) : text.filter(Boolean).join('\n'))
+  return errors.length > 0 ? 2 : 0
+}

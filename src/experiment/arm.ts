@@ -1,0 +1,55 @@
+import { Problem } from '../input/problem.js'
+import { didYouMean } from '../input/suggest.js'
+import { splitList } from '../input/text.js'
+import { type RehearsalOptions, ROLES } from '../options/options.js'
+import { validateOptions } from '../options/schema.js'
+
+/** One way to play the scenarios. What it does not say is as the project has it. */
+export interface Arm {
+  /** As the user wrote it. */
+  label: string
+  options: RehearsalOptions
+  /** The git ref at which guidance, guardrails, gateways and plugins are taken. */
+  ref?: string
+  /** A folder that stands in for the project root where those are looked up. */
+  guidanceRoot?: string
+  withoutGuidance?: boolean
+  /** A file of stored rates, in place of trials. */
+  baseline?: string
+}
+
+export const AS_IT_IS: Arm = { label: 'current', options: {} }
+export const BASELINE_FILE = 'baseline.json'
+
+const ROLE_KEYS = Object.fromEntries(ROLES.map((role) => [role.toLowerCase(), role]))
+const KEYS = [...Object.keys(ROLE_KEYS), 'provider', 'harness', 'effort', 'ref', 'guidance', 'baseline']
+
+/** Reads such as `when=haiku,ref=main`. `flag` names where it was given, for the error. */
+export function parseArm(written: string | undefined, flag: string): Arm {
+  if (written === undefined || written.trim() === AS_IT_IS.label) return AS_IT_IS
+  const refuse = (what: string, remedy: string) => new Problem(`${flag} ${written}: ${what}`, remedy)
+  const values = new Map<string, string>()
+  for (const setting of splitList(written)) {
+    const [name = '', ...rest] = setting.split('=')
+    const key = name
+      .trim()
+      .toLowerCase()
+      .replace(/^model$/, 'when')
+    const value = rest.join('=').trim() || (key === 'baseline' ? BASELINE_FILE : '')
+    if (!KEYS.includes(key)) throw refuse(`an arm has no "${name}".`, didYouMean(key, KEYS))
+    if (!value || values.has(key)) throw refuse(`"${key}" needs one value.`, `Write it once, as ${key}=….`)
+    values.set(key, value)
+  }
+  const { ref, guidance, baseline, provider, harness, effort, ...models } = Object.fromEntries(values)
+  if (values.size === 0)
+    throw refuse('the arm is empty.', 'Write such as when=haiku, ref=main or guidance=none.')
+  if (baseline && values.size > 1)
+    throw refuse('a stored baseline cannot be varied.', 'Give "baseline" alone.')
+  if (guidance && guidance !== 'none')
+    throw refuse('guidance can only be "none".', 'For other guidance, use ref=<branch>.')
+  const cast = Object.fromEntries(
+    Object.entries(models).map(([key, model]) => [ROLE_KEYS[key] ?? key, model]),
+  )
+  const options = validateOptions({ models: cast, provider, harness, effort }, flag)
+  return { label: written, options, ref, baseline, withoutGuidance: guidance === 'none' }
+}

@@ -1,0 +1,161 @@
+import type { TrialResult } from '../director/result.js'
+import { TOLERATED_ERRORS } from '../director/trials.js'
+import { countOf, errorShare, type Sample, sampleOf } from './sample.js'
+import { chanceOfLead, type Count, differenceInterval } from './statistics.js'
+
+const FALSE_ALARMS = 0.05
+/** A lead this unlikely is followed up even where it is smaller than the margin. */
+const SUSPICIOUS = 0.025
+/** A scenario's rate adds up the noise of all its characteristics, so its margin is wider by this factor. */
+const SCENARIO_ALLOWANCE = 1.4
+const FIRST_LOOK = 8
+export const DEFAULT_MARGIN = 0.4
+
+export interface Design {
+  /** The smallest change, as a share, that "no change seen" rules out. */
+  margin: number
+  /** The numbers of trials an arm after which the counts are tested. */
+  looks: number[]
+  /** What one test must beat, so that all of them together raise a false alarm in at most 5% of comparisons. */
+  threshold: number
+}
+
+/** `measures` counts the scenarios and characteristics of the whole comparison. */
+export function designFor(measures: number, margin = DEFAULT_MARGIN): Design {
+  const most = Math.max(FIRST_LOOK, Math.ceil(16 / margin ** 2))
+  const looks = [FIRST_LOOK]
+  for (let last = FIRST_LOOK; last < most; looks.push(last))
+    last = Math.min(most, Math.round(last * Math.SQRT2))
+  return { margin, looks, threshold: FALSE_ALARMS / (2 * measures * looks.length) }
+}
+
+/** Plays the trial with that number, or is what was stored of earlier ones. */
+export type Side = ((number: number) => Promise<TrialResult>) | Sample
+
+export type Change = 'regressed' | 'improved' | 'no change seen' | 'undecided'
+
+export interface Measure {
+  /** `null` for the scenario as a whole. */
+  characteristic: string | null
+  change: Change
+  base: Count
+  candidate: Count
+  /** The largest change either way, as a share, that the counts leave open. */
+  couldHaveMissed: number
+}
+
+export interface Contrast {
+  /** The scenario first, then each characteristic. */
+  measures: Measure[]
+  base: TrialResult[]
+  candidate: TrialResult[]
+  /** Set when errors kept the scenario from being compared. */
+  error?: string
+}
+
+/** Plays two sides of one scenario in turn, and goes on only while some measure is unsettled. */
+export async function contrast(
+  sides: { base: Side; candidate: Side },
+  characteristics: string[],
+  design: Design,
+): Promise<Contrast> {
+  const trials = { base: [] as TrialResult[], candidate: [] as TrialResult[] }
+  const settled = new Map<string | null, Change>()
+  let measures: Measure[] = []
+  let errors = 0
+  let played = 0
+  for (const look of design.looks) {
+    await playUpTo(sides, trials, played, look)
+    played = look
+    const [base, candidate] = [
+      samplingOf(sides.base, trials.base),
+      samplingOf(sides.candidate, trials.candidate),
+    ]
+    errors = Math.max(errorShare(base), errorShare(candidate))
+    const fair = errors <= TOLERATED_ERRORS
+    measures = [null, ...characteristics].map((characteristic) => {
+      const measure = measureOf(
+        characteristic,
+        countOf(base, characteristic),
+        countOf(candidate, characteristic),
+        design,
+        look,
+      )
+      const earlier = settled.get(characteristic)
+      const stands = earlier === 'regressed' || earlier === 'improved' || measure.change === 'undecided'
+      const change = (fair && !stands ? measure.change : earlier) ?? (fair ? measure.change : 'undecided')
+      if (change !== 'undecided') settled.set(characteristic, change)
+      return { ...measure, change }
+    })
+    // A few errors may be diluted by more trials. Many are an outage.
+    if (fair ? !measures.some((measure) => isWorthMore(measure, measures)) : errors > 2.5 * TOLERATED_ERRORS)
+      break
+  }
+  const failed = [...trials.base, ...trials.candidate].find(({ verdict }) => verdict === 'error')
+  const error =
+    errors > TOLERATED_ERRORS ? (failed?.message ?? 'too many trials ended in an error.') : undefined
+  return { measures, ...trials, error }
+}
+
+function samplingOf(side: Side, trials: TrialResult[]): Sample {
+  return typeof side === 'function' ? sampleOf(trials) : side
+}
+
+/** The sides take turns, so that a slow hour at the provider falls on both alike. */
+async function playUpTo(
+  sides: { base: Side; candidate: Side },
+  trials: Pick<Contrast, 'base' | 'candidate'>,
+  played: number,
+  look: number,
+): Promise<void> {
+  const playing = []
+  for (let index = played; index < look; index++) {
+    for (const name of ['base', 'candidate'] as const) {
+      const side = sides[name]
+      if (typeof side === 'function')
+        playing.push(side(index + 1).then((trial) => (trials[name][index] = trial)))
+    }
+  }
+  await Promise.all(playing)
+}
+
+function measureOf(
+  characteristic: string | null,
+  base: Count,
+  candidate: Count,
+  design: Design,
+  look: number,
+): Measure {
+  const { low, high } = differenceInterval(base, candidate)
+  const couldHaveMissed = Math.max(-low, high)
+  const [worse, better] = [chanceOfLead(base, candidate), chanceOfLead(candidate, base)]
+  const margin = characteristic === null ? SCENARIO_ALLOWANCE * design.margin : design.margin
+  // Some of many measures look suspicious by chance to the very end, where only a near miss stays undecided.
+  const suspicious = look === design.looks.at(-1) ? design.threshold * design.looks.length : SUSPICIOUS
+  let change: Change = 'undecided'
+  if (worse <= design.threshold) change = 'regressed'
+  else if (better <= design.threshold) change = 'improved'
+  else if (couldHaveMissed <= margin && Math.min(worse, better) > suspicious) change = 'no change seen'
+  return { characteristic, change, base, candidate, couldHaveMissed }
+}
+
+export function isChange({ change }: Pick<Measure, 'change'>): boolean {
+  return change === 'regressed' || change === 'improved'
+}
+
+/** A scenario's own rate adds nothing once a characteristic of it has moved the same way. */
+export function isExplained(measure: Measure, all: readonly Measure[]): boolean {
+  const fell = ({ base, candidate }: Measure) => candidate.passed * base.total < base.passed * candidate.total
+  return (
+    measure.characteristic === null &&
+    all.some((other) => other !== measure && isChange(other) && fell(other) === fell(measure))
+  )
+}
+
+/** More trials do not settle a characteristic that most trials never reach. */
+function isWorthMore(measure: Measure, all: readonly Measure[]): boolean {
+  const [whole = measure] = all
+  const isReached =
+    2 * measure.base.total >= whole.base.total && 2 * measure.candidate.total >= whole.candidate.total
+  return measure.change === 'undecided' && isReached && !isExplained(measure, all)
+}

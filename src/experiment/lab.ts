@@ -1,0 +1,150 @@
+import { createHash } from 'node:crypto'
+import { onInterrupt, INTERRUPTED } from '../cucumber/interrupts.js'
+import { loadProject, type Project, type Selection } from '../cucumber/project.js'
+import { playTrial } from '../director/play.js'
+import { namesOf } from '../director/rates.js'
+import type { TrialResult } from '../director/result.js'
+import { newRunId, Stage } from '../director/stage.js'
+import { oneLine } from '../input/escape.js'
+import { formatPlace, Problem } from '../input/problem.js'
+import type { Env } from '../options/options.js'
+import { Casting } from '../plan/casting.js'
+import { type Plan, problemsOf } from '../plan/plan.js'
+import type { ScenarioSource } from '../plan/source.js'
+import { Identities } from '../report/identity.js'
+import type { Output } from '../report/live-area.js'
+import { type ProgressDisplay, showProgress } from '../report/progress.js'
+import { costOf } from '../report/tally.js'
+import { addSpending, NO_SPENDING } from '../transcript/spending.js'
+import { createWorkspace } from '../workspace/create.js'
+import type { Workspace } from '../workspace/workspace.js'
+import { type Arm, AS_IT_IS } from './arm.js'
+import { exportAt } from './git.js'
+import { planUnder } from './variant.js'
+
+/** A scenario that experiments can play again and again. */
+export interface Subject {
+  /** The same wherever the scenario moves in its file. */
+  id: string
+  source: ScenarioSource
+}
+
+export interface Planned {
+  id: string
+  plan: Plan
+}
+
+interface Surroundings {
+  cwd: string
+  env: Env
+  stderr: Output
+}
+
+/** A project's scenarios, and one stage and one budget on which to play them under any arm. */
+export class Lab {
+  readonly subjects: Subject[] = []
+  /** The selected scenarios that experiments cannot use, each with the reason. */
+  readonly leftOut: string[] = []
+  readonly stage: Stage
+  /** What live calls have cost. */
+  spent = NO_SPENDING
+  private endedCount = 0
+  private readonly casting: Casting
+  private readonly display: ProgressDisplay
+  private readonly folders: Workspace[] = []
+
+  private constructor(
+    readonly project: Project,
+    private readonly around: Surroundings,
+  ) {
+    const { cwd, env, stderr } = around
+    const { options, worldParameters, support, scenarios } = project
+    this.casting = new Casting(cwd, env, support)
+    const identities = new Identities(cwd)
+    for (const source of scenarios) {
+      const plan = planUnder(AS_IT_IS, source, options, this.casting)
+      const reason = whyNotASubject(plan)
+      const id = createHash('sha256').update(identities.of(source).key).digest('hex').slice(0, 12)
+      if (reason) this.leftOut.push(`${formatPlace({ file: source.uri, line: source.line })}: ${reason}`)
+      else this.subjects.push({ id, source })
+    }
+    if (this.subjects.length === 0) {
+      throw new Problem(['no selected scenario can be played in an experiment.', ...this.leftOut].join('\n'))
+    }
+    this.display = showProgress(stderr, env)
+    const onProgress = this.display.update.bind(this.display)
+    this.stage = new Stage({ projectRoot: cwd, env, options, worldParameters, runId: newRunId(), onProgress })
+  }
+
+  /** Opens the lab for `work`, between the user's BeforeAll and AfterAll hooks. Ctrl-C ends its trials. */
+  static async open<Result>(
+    selection: Selection,
+    work: (lab: Lab) => Promise<Result>,
+    around: Surroundings = { cwd: process.cwd(), env: process.env, stderr: process.stderr },
+  ): Promise<Result> {
+    const project = await loadProject(around.cwd, around.env, selection)
+    const lab = new Lab(project, around)
+    const unlisten = onInterrupt(around.stderr, () => lab.stage.stop(INTERRUPTED))
+    try {
+      return await project.withRunHooks(() => work(lab))
+    } finally {
+      unlisten()
+      lab.display.stop()
+      await Promise.all([lab.stage.close(), ...lab.folders.map((folder) => folder.remove())])
+    }
+  }
+
+  /** A line of progress. */
+  say(line: string): void {
+    this.around.stderr.write(`${line}\n`)
+  }
+
+  /** Says how a scenario's part in the experiment came out. */
+  ended(name: string, outcome: string): void {
+    this.say(`[${++this.endedCount}/${this.subjects.length}] ${outcome}: ${oneLine(name)}`)
+  }
+
+  /** An empty folder outside the project, removed when the lab closes. */
+  newFolder(): string {
+    const folder = createWorkspace(this.stage.site)
+    this.folders.push(folder)
+    return folder.path
+  }
+
+  /** The subjects' plans under an arm. A mistake in any is thrown, before anything is spent. */
+  plansUnder(arm: Arm, subjects = this.subjects): Planned[] {
+    const guidanceRoot =
+      arm.ref === undefined ? arm.guidanceRoot : exportAt(this.stage.site, arm.ref, this.newFolder())
+    const plans = subjects.map(({ id, source }) => ({
+      id,
+      plan: planUnder({ ...arm, guidanceRoot }, source, this.project.options, this.casting),
+    }))
+    const problems = new Set(plans.flatMap(({ plan }) => problemsOf(plan)))
+    if (problems.size > 0) throw new Problem([...problems].join('\n\n'))
+    return plans
+  }
+
+  /** Plays the plan's trial of any number. Players with different names share no recording and no file. */
+  player(plan: Plan, name: string): (number: number) => Promise<TrialResult> {
+    return async (number) => {
+      const trial = await playTrial({ ...plan, arm: name }, this.stage, { number })
+      this.spent = addSpending(this.spent, costOf(trial.steps))
+      return trial
+    }
+  }
+}
+
+function whyNotASubject({ source, inStep, shouldFail }: Plan): string | undefined {
+  if (inStep) return 'it uses plain Cucumber code, so it can play only once.'
+  if (shouldFail) return 'it is tagged @should-fail.'
+  if (source.tags.some((tag) => tag.toLowerCase() === '@scripted')) return 'it is tagged @scripted.'
+  return source.steps.some(({ role }) => role === 'When') ? undefined : 'it has no When.'
+}
+
+/** The names under which the plan's rows appear in rates. */
+export function characteristicsIn({ steps }: Plan): string[] {
+  const rows = steps.flatMap(({ role, part }) =>
+    part.by === 'scorecard' && (role === 'When' || role === 'Then') ? part.card.rows : [],
+  )
+  return namesOf(rows)
+}
