@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, posix, resolve } from 'node:path'
+import { installGateway } from '../agent/guardrails/gateway.js'
 import { installGuidance } from '../agent/guidance/install.js'
 import { messageOf, Problem } from '../input/problem.js'
 import { answersIn } from '../plan/answers.js'
@@ -61,7 +62,7 @@ export class Dressing {
       case 'guidance':
         return void this.waiting.push({ ...setUp, line })
       case 'gateway':
-        throw new Problem('gateways are not built yet.')
+        return installGateway(workspace, this.plan.guidanceRoot, setUp.path)
       case 'guardrails':
       case 'plugin':
       case 'mcp-servers':

@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs'
 import { posix, resolve } from 'node:path'
 import type { Setting } from '../agent/agent.js'
+import { findGateway } from '../agent/guardrails/gateway.js'
+import { assertHonours } from '../agent/guardrails/honours.js'
 import { findGuidance } from '../agent/guidance/find.js'
 import { Problem } from '../input/problem.js'
 import type { HarnessName } from '../options/options.js'
@@ -32,13 +34,13 @@ export function assertSettable(setUp: SetUp, harness: HarnessName, site: Site): 
     case 'guidance':
       return void findGuidance(projectRoot, setUp.path, setUp.at)
     case 'gateway':
-      return assertExists(projectRoot, setUp.path)
+      return void findGateway(projectRoot, setUp.path)
     case 'guardrails':
     case 'plugin':
     case 'mcp-servers': {
       assertExists(projectRoot, setUp.path)
       const setting = { ...emptySetting(), [SETTING_LISTS[setUp.kind]]: [resolve(projectRoot, setUp.path)] }
-      throw new Problem(`${harness} cannot honour ${JSON.stringify(setting)} yet.`)
+      return assertHonours(harness, setting, projectRoot)
     }
     case 'file':
       return assertInWorkspace(setUp.path)
