@@ -6,8 +6,6 @@ import { type Ruling, unscored } from './judge/verify.js'
 import type { FilledScorecard, Finding, Judge, Row, RowResult, Scene, Scorecard } from './scorecard.js'
 import { reaches, withVerdict } from './verdict.js'
 
-export { asExpected } from './verdict.js'
-
 interface Filling {
   /** The weighted mean to reach, unless the card has its own. */
   minScore: number

@@ -2,7 +2,12 @@ import type { Transcript } from '../transcript/events.js'
 import { fillScorecard } from './fill.js'
 import type { FilledScorecard, Judge, Scorecard } from './scorecard.js'
 
-export interface Grading {
+export interface Graded extends FilledScorecard {
+  /** False when the transcript is cut short or ended in an error. */
+  isWhole: boolean
+}
+
+interface Grading {
   minScore: number
   judge?: Judge
   projectRoot: string
@@ -14,14 +19,14 @@ export async function gradeTranscript(
   card: Scorecard,
   transcript: Transcript,
   { minScore, judge, projectRoot, signal }: Grading,
-): Promise<FilledScorecard> {
+): Promise<Graded> {
   const endings = transcript.flatMap((event) => (event.type === 'end' ? event.ending : []))
   const error = endings.find((ending) => ending.kind === 'error')
   const limit = endings.find((ending) => ending.kind === 'limit-reached')
   const scene = { transcript, guidancePaths: [], projectRoot, commandTimeoutMs: 0, signal }
   // Nothing is learnt from a run that broke, so no judge is paid to read it.
   const filled = await fillScorecard(card, scene, { minScore, judge: error ? undefined : judge })
-  if (error) return { ...filled, verdict: 'error', message: error.message }
-  if (limit) return { ...filled, verdict: 'failed', message: limit.message }
-  return filled
+  if (error) return { ...filled, verdict: 'error', message: error.message, isWhole: false }
+  if (limit) return { ...filled, verdict: 'failed', message: limit.message, isWhole: true }
+  return { ...filled, isWhole: true }
 }

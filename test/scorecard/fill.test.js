@@ -1,7 +1,8 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { asExpected, fillScorecard } from '../../src/scorecard/fill.js'
+import { fillScorecard } from '../../src/scorecard/fill.js'
 import { scorecardMarkdown } from '../../src/scorecard/markdown.js'
+import { asExpected } from '../../src/scorecard/verdict.js'
 import { answer, cardOf, judgeReplying, rowOf, sceneOf } from './stage.js'
 
 const checkThat = (verdict, needs = 'transcript', act = () => {}) => ({

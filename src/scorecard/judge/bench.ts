@@ -1,0 +1,40 @@
+import type { Agent, Backstage, Brief } from '../../agent/agent.js'
+import { createAgent } from '../../agent/harness.js'
+import { castFor } from '../../model/cast.js'
+import { Models } from '../../model/models.js'
+import type { Env, Options } from '../../options/options.js'
+import type { TranscriptEvent } from '../../transcript/events.js'
+import { addSpending, NO_SPENDING, spendingOf } from '../../transcript/spending.js'
+import type { Judge } from '../scorecard.js'
+
+/** Judges outside a scenario, which share one budget. Nothing is needed of the machine until one is asked. */
+export class Bench {
+  spending = NO_SPENDING
+  private readonly backstage: Backstage
+
+  constructor(
+    private readonly options: Options,
+    env: Env,
+    projectRoot: string,
+  ) {
+    this.backstage = { models: new Models({ env, runUsd: options.limits.runUsd }), env, projectRoot }
+  }
+
+  /** Lends `use` a judge for one conversation. */
+  async withJudge<T>(signal: AbortSignal, use: (judge: Judge) => Promise<T>): Promise<T> {
+    const events: TranscriptEvent[] = []
+    const transcript = { events, record: (event: TranscriptEvent) => void events.push(event) }
+    let agent: Agent | undefined
+    try {
+      return await use((asked) => {
+        const cast = castFor('Then', this.options, this.backstage.env)
+        const brief: Brief = { ...asked, harness: 'builtin', cast, limits: this.options.limits }
+        const seated = (agent = createAgent(brief, this.backstage))
+        return (prompt) => seated.act(prompt, { transcript, signal })
+      })
+    } finally {
+      await agent?.close()
+      this.spending = addSpending(this.spending, spendingOf(events))
+    }
+  }
+}
