@@ -42,7 +42,7 @@ export default async function grade(paths: string[], flags: Flags): Promise<numb
     bench: new Bench(options, env, process.cwd()),
     cwd: flags.cwd && resolve(flags.cwd),
   }
-  const queue = new PQueue({ concurrency: options.concurrency })
+  const queue = new PQueue({ concurrency: options.concurrency ?? job.bench.seats })
   const found = await findTranscripts(paths)
   const outcomes = await queue.addAll(found.map((each) => () => gradeFile(each, job)))
 

@@ -28,5 +28,16 @@ export async function gradeTranscript(
   const filled = await fillScorecard(card, scene, { minScore, judge: error ? undefined : judge })
   if (error) return { ...filled, verdict: 'error', message: error.message, isWhole: false }
   if (limit) return { ...filled, verdict: 'failed', message: limit.message, isWhole: true }
-  return { ...filled, isWhole: true }
+  return { ...filled, ...withFolderHint(filled, card, transcript), isWhole: true }
+}
+
+/** A check cannot place an absolute path without the run's working folder, and then asks for a judge. */
+function withFolderHint({ message, rows }: FilledScorecard, card: Scorecard, [start]: Transcript) {
+  const isOpen = rows.some(
+    ({ verdict, by }, at) => verdict === 'unscored' && by === 'judge' && card.rows[at]?.check,
+  )
+  if (!message || !isOpen || (start?.type === 'start' && start.root)) return {}
+  return {
+    message: `${message}\nThe transcript does not name its working folder. If paths are in doubt, give --cwd.`,
+  }
 }

@@ -210,7 +210,7 @@ describe('ATIF', () => {
     ['execute_bash', { command: 'ls' }, ['Bash ls']],
     ['bash_command', { keystrokes: 'ls\n' }, ['Bash ls']],
     ['shell', { command: ['bash', '-lc', "echo 'a'"] }, ["Bash bash -lc 'echo '\\''a'\\'''"]],
-    ['exec_command', { cmd: 'cat a', workdir: 'my docs' }, ["Bash (cd 'my docs'\ncat a\n)"]],
+    ['exec_command', { cmd: 'cat a', workdir: 'my docs' }, ['Bash cat a']],
     ['str_replace_editor', { command: 'view', path: 'a' }, ['Read a']],
     ['str_replace_editor', { command: 'str_replace', path: 'a', old_str: 'x' }, ['Edit a']],
     ['read_many_files', { paths: ['a', 'b'] }, ['Read a', 'Read b']],
@@ -231,6 +231,11 @@ describe('ATIF', () => {
     [{ content: 'This command requires approval', extra: { is_error: true } }, { outcome: 'blocked' }],
   ])('reads the status in %j', (result, expected) => {
     expect(callsOf(atif([acts('bash', { command: 'x' }, result)]))[0].result).toMatchObject(expected)
+  })
+
+  it("keeps a command's own folder", () => {
+    const [{ call }] = callsOf(atif([acts('run_shell_command', { command: 'cat a', dir_path: 'docs' })]))
+    expect(call.input).toEqual({ command: 'cat a', workdir: 'docs' })
   })
 
   it('shares one output among a batch of commands, and reads a command out of a message', () => {

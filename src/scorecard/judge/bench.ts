@@ -20,6 +20,12 @@ export class Bench {
     this.backstage = { models: new Models({ env, runUsd: options.limits.runUsd }), env, projectRoot }
   }
 
+  /** How many may sit at once, unless the options say. A signed-in client is a process for each. */
+  get seats(): number {
+    const { provider, models } = this.options
+    return [provider, models.Then].some((name) => name?.startsWith('claude-code')) ? 4 : 32
+  }
+
   /** Lends `use` a judge for one conversation. */
   async withJudge<T>(signal: AbortSignal, use: (judge: Judge) => Promise<T>): Promise<T> {
     const events: TranscriptEvent[] = []

@@ -30,7 +30,7 @@ export function fromAtif(records: readonly Fields[], file: string): Imported {
         .map((step) => fieldsOf(step.extra).cwd)
         .find(Boolean) ?? [cwds].flat()[0],
     )
-  const reader = new AtifReader(file, cwd)
+  const reader = new AtifReader(file)
   reader.read(trajectory, undefined, 0)
   const client = {
     type: 'client',
@@ -60,10 +60,7 @@ class AtifReader {
   /** Trajectories and file names, so that references in a circle end. */
   private readonly seen = new Set<Fields | string>()
 
-  constructor(
-    private readonly file: string,
-    private readonly cwd?: string,
-  ) {
+  constructor(private readonly file: string) {
     this.seen.add(basename(file))
   }
 
@@ -121,7 +118,7 @@ class AtifReader {
       const [name, input] = [stringOf(made.function_name) ?? 'unknown', fieldsOf(made.arguments)]
       const farewell = CLOSING_TOOLS.includes(name) && stringOf(input.message)
       if (farewell) this.add([{ type: 'text', text: farewell }], step, scope)
-      const calls = asClaudeCalls(name, input, this.cwd).map((call, at): CallEvent => ({
+      const calls = asClaudeCalls(name, input).map((call, at): CallEvent => ({
         type: 'call',
         id: `call_${this.events.length + at}`,
         ...call,

@@ -2,7 +2,7 @@ import type { CallEvent } from '../events.js'
 import { type Fields, stringOf } from './stream.js'
 
 type Named = Pick<CallEvent, 'tool' | 'input'>
-type Translation = (input: Fields, cwd?: string) => Named[] | undefined
+type Translation = (input: Fields) => Named[] | undefined
 
 function firstOf(input: Fields, names: string): string | undefined {
   return names
@@ -38,13 +38,12 @@ const edit = renamed('Edit', {
   new_string: 'new_string newString new_str',
 })
 
-const bash: Translation = (input, cwd) => {
+const bash: Translation = (input) => {
   const words = Array.isArray(input.command) ? input.command.map(quoted).join(' ') : undefined
   const line = words ?? firstOf(input, 'command cmd keystrokes raw_action')?.trimEnd()
   if (line === undefined) return undefined
-  const folder = firstOf(input, 'workdir dir_path directory cwd')
-  const command = folder && folder !== cwd ? `(cd ${quoted(folder)}\n${line}\n)` : line
-  return [{ tool: 'Bash', input: { command } }]
+  const workdir = firstOf(input, 'workdir dir_path directory cwd')
+  return [{ tool: 'Bash', input: { command: line, ...(workdir && { workdir }) } }]
 }
 
 const editor: Translation = ({ command, ...input }) =>
@@ -95,7 +94,7 @@ const TRANSLATIONS = new Map(
 )
 
 /** Another agent's call as Claude Code would have made it. A tool that is not known keeps its name. */
-export function asClaudeCalls(tool: string, input: Fields, cwd?: string): Named[] {
-  const calls = TRANSLATIONS.get(tool)?.(input, cwd)
+export function asClaudeCalls(tool: string, input: Fields): Named[] {
+  const calls = TRANSLATIONS.get(tool)?.(input)
   return calls?.length ? calls : [{ tool, input }]
 }
