@@ -12,6 +12,7 @@ import { scorecardFromMarkdown } from '../scorecard/card.js'
 import { gradeTranscript } from '../scorecard/grade.js'
 import { Bench } from '../scorecard/judge/bench.js'
 import type { Scorecard } from '../scorecard/scorecard.js'
+import type { Transcript } from '../transcript/events.js'
 import { findTranscripts, type Found } from '../transcript/formats/find.js'
 import { readTranscript, UnknownFormat } from '../transcript/formats/read.js'
 import { formatGrades, type Grade, gradesAsJson, type Skip } from './grade-output.js'
@@ -28,6 +29,7 @@ interface Job {
   card: Scorecard
   options: Options
   bench: Bench
+  redact: (text: string) => string
   /** The graded runs' working folder. */
   cwd?: string
 }
@@ -40,6 +42,7 @@ export default async function grade(paths: string[], flags: Flags): Promise<numb
     card: cardIn(flags.scorecard),
     options,
     bench: new Bench(options, env, process.cwd()),
+    redact: redactor(env),
     cwd: flags.cwd && resolve(flags.cwd),
   }
   const queue = new PQueue({ concurrency: options.concurrency ?? job.bench.seats })
@@ -53,7 +56,7 @@ export default async function grade(paths: string[], flags: Flags): Promise<numb
     throw new Problem("none of these files is a transcript of an agent's work.", remedy.join('\n'))
   }
   const report = { grades, skipped, spending: job.bench.spending }
-  console.log(redactor(env)(flags.json ? gradesAsJson(report) : formatGrades(report)))
+  console.log(job.redact(flags.json ? gradesAsJson(report) : formatGrades(report)))
   const verdicts = new Set(grades.map(({ verdict }) => verdict))
   return verdicts.has('error') ? 2 : verdicts.has('failed') ? 1 : 0
 }
@@ -81,10 +84,11 @@ function cardIn(file: string): Scorecard {
 /** Folders hold other JSON too, and a run's folder holds the transcripts of steps that are not under test. */
 async function gradeFile(
   { file, isNamed }: Found,
-  { card, options, bench, cwd }: Job,
+  { card, options, bench, redact, cwd }: Job,
 ): Promise<Grade | Skip> {
   try {
-    const transcript = readTranscript(file, { cwd })
+    // Other tools keep whatever a command printed, and no key may reach the judge.
+    const transcript = JSON.parse(redact(JSON.stringify(readTranscript(file, { cwd })))) as Transcript
     const role = transcript[0]?.type === 'start' ? transcript[0].role : 'When'
     if (!isNamed && role !== 'When') return { file, why: 'not a When step' }
     const { signal } = new AbortController()

@@ -193,6 +193,23 @@ describe('with a judged row', () => {
     ])
   })
 
+  it('shows the judge no key that a transcript holds', async () => {
+    const { env, requests } = await serve(() => finding('ls'))
+    await grade({ ...files, 'a.jsonl': run(`KEY=${DUMMY_KEY} ls`) }, ['a.jsonl'], env)
+    expect(requests[0].prompt).toContain('KEY=')
+    expect(requests[0].prompt).not.toContain(DUMMY_KEY)
+  })
+
+  it("lets the judge read a long transcript through the harness's tools", async () => {
+    const { env, requests } = await serve(({ turn }) =>
+      turn === 0 ? { calls: [{ tool: 'search', input: { text: 'needle' } }] } : finding('needle'),
+    )
+    const long = run(`echo ${'x'.repeat(200_000)} needle`)
+    expect((await grade({ ...files, 'a.jsonl': long }, ['a.jsonl'], env)).code).toBe(0)
+    expect(requests[0].prompt).not.toContain('needle')
+    expect(requests[1].lastOutput).toMatch(/event 3.*\n.*needle/)
+  })
+
   it('pays no judge to read a broken run', async () => {
     const { env, requests } = await serve()
     const { code } = await grade({ ...files, 'a.jsonl': run('ls').slice(0, -9) }, ['a.jsonl'], env)

@@ -125,6 +125,8 @@ describe('a file that cannot be read', () => {
     [lines([{ ...OWN[0], version: 2 }]), 'is of version 2, and this Rehearsal reads version 1'],
     [lines([OWN[0], { type: 'call', id: 'a', tool: 'Bash' }]), 'event 2 has no valid "input"'],
     [lines(OWN).replace('"turn"}', '"tu'), 'run.jsonl:2: this line is not JSON'],
+    [lines(OWN).replace(/\}\n$/, ',}\n'), 'run.jsonl:5: this line is not JSON'],
+    [lines([trajectory([{ source: 'Agent' }])]), 'a step has the source "Agent"'],
     [lines([RESULT]), '--output-format stream-json'],
     [JSON.stringify(ATIF[0], null, 2).slice(0, 90), 'broken or cut short'],
     [lines([{ ...ATIF[0], schema_version: 'ATIF-v2.0' }]), 'reads ATIF-v1'],

@@ -9,6 +9,7 @@ import { type Fields, fieldsOf, itemsOf, stringOf, textOf } from './stream.js'
 import { asClaudeCalls } from './tool-names.js'
 
 const MAX_DEPTH = 100
+const SOURCES = ['system', 'user', 'agent']
 /** Tools with which an agent ends its work. They need no result. */
 const CLOSING_TOOLS = ['finish', 'submit', 'mark_task_complete', 'attempt_completion']
 
@@ -89,6 +90,10 @@ class AtifReader {
   }
 
   private readStep(step: Fields, scope: Scope): void {
+    if (!SOURCES.some((source) => source === step.source)) {
+      const what = `a step has the source ${JSON.stringify(step.source ?? null)}.`
+      throw new Problem(what, `ATIF has these: ${SOURCES.join(', ')}.`, { file: this.file })
+    }
     const text = textOf(step.message)
     if (step.source === 'user' && !scope.parent && !fieldsOf(step.extra).is_sidechain) {
       this.add([{ type: 'prompt', text }], step, scope)

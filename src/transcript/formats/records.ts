@@ -43,7 +43,7 @@ function linesIn(text: string, file: string): Records {
     try {
       records.push(fieldsOf(JSON.parse(line)))
     } catch {
-      if (index === lines.length - 1) return { records, isCut: true }
+      if (index === lines.length - 1 && !/\}\r?\n$/.test(text.slice(-3))) return { records, isCut: true }
       const remedy = 'A transcript with a hole cannot be graded. Save it again.'
       throw new Problem('this line is not JSON.', remedy, { file, line: index + 1 })
     }
