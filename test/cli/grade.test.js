@@ -202,11 +202,19 @@ describe('with a judged row', () => {
 
   it("lets the judge read a long transcript through the harness's tools", async () => {
     const { env, requests } = await serve(({ turn }) =>
-      turn === 0 ? { calls: [{ tool: 'search', input: { text: 'needle' } }] } : finding('needle'),
+      turn === 0
+        ? {
+            calls: [
+              { tool: 'read_events', input: { from: 3, to: 3 } },
+              { tool: 'search', input: { text: 'needle' } },
+            ],
+          }
+        : finding('needle'),
     )
     const long = run(`echo ${'x'.repeat(200_000)} needle`)
     expect((await grade({ ...files, 'a.jsonl': long }, ['a.jsonl'], env)).code).toBe(0)
     expect(requests[0].prompt).not.toContain('needle')
+    expect(requests[1].messages.at(-2).text).toMatch(/^.*\n\| command: echo x+\n\[page 1 of 9\]$/)
     expect(requests[1].lastOutput).toMatch(/event 3.*\n.*needle/)
   })
 

@@ -1,11 +1,13 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, onTestFinished } from 'vitest'
 import { fillScorecard } from '../../src/scorecard/fill.js'
 import { scriptedAnswer } from '../../src/scorecard/judge/scripted.js'
-import { folderWith } from '../support/folders.js'
-import { answer, cardOf, judgeReplying, rowOf, sceneOf, START, TRANSCRIPT, workspaceAt } from './stage.js'
+import { createWorkspace } from '../../src/workspace/create.js'
+import { folderWith, writeFiles } from '../support/folders.js'
+import { scrubbedEnv } from '../support/tools.js'
+import { answer, cardOf, judgeReplying, rowOf, sceneOf, START, TRANSCRIPT } from './stage.js'
 
 const DIFF = ['--- a/a.js', '+++ b/a.js', '@@ -1 +1,2 @@', '-old()', '+one()', '+two()', ''].join('\n')
 const diff = async () => DIFF
@@ -16,6 +18,13 @@ async function judged(replies, { rows = [rowOf('It runs the tests')], ...scene }
   const [{ tools }] = judge.conversations
   const use = async (name, input) => (await tools.find((tool) => tool.name === name).run(input)).output
   return { ...filled, ...judge.conversations[0], rows: filled.rows, prompts: judge.prompts, use }
+}
+
+function workspaceWith(files = {}) {
+  const workspace = createWorkspace({ projectRoot: folderWith(), env: scrubbedEnv(), sandbox: 'off' })
+  onTestFinished(() => workspace.remove())
+  writeFiles(workspace.path, files)
+  return workspace
 }
 
 const citing = (...evidence) => [answer({ evidence })]
@@ -124,7 +133,8 @@ describe('a faulty answer', () => {
 describe('the prompt', () => {
   it('is the same whatever the weights, floors, times, ids and local paths', async () => {
     const promptWith = async (weight) => {
-      const root = folderWith()
+      const workspace = workspaceWith()
+      const { root } = workspace
       const id = `call_${weight}`
       const transcript = [
         { ...START, root, at: weight },
@@ -132,7 +142,7 @@ describe('the prompt', () => {
         { type: 'text', text: 'Found.', parent: id },
       ]
       const rows = [rowOf('It is small', { weight, minScore: weight })]
-      return (await judged([GOOD], { rows, transcript, workspace: workspaceAt(root), diff })).prompts[0]
+      return (await judged([GOOD], { rows, transcript, workspace, diff })).prompts[0]
     }
     expect(await promptWith(2)).toBe(await promptWith(30))
     expect(await promptWith(2)).toContain('| file_path: /workspace/a.js')
@@ -178,7 +188,7 @@ describe("the judge's tools", () => {
   const namesOf = ({ tools }) => tools.map((tool) => tool.name)
 
   it('are not offered when the prompt holds everything', async () => {
-    expect(namesOf(await judged([GOOD], { workspace: workspaceAt(folderWith()), diff }))).toEqual([])
+    expect(namesOf(await judged([GOOD], { workspace: workspaceWith(), diff }))).toEqual([])
   })
 
   it('reach the middle of a long result, page by page', async () => {
@@ -189,7 +199,7 @@ describe("the judge's tools", () => {
     expect(filled.prompts[0]).toMatch(/more characters: use read_events\]\n\[event 7\]/)
     expect(await filled.use('search', { text: 'NEEDLE' })).toMatch(/1 place.\n\[event 5\].*\n.*needle/)
     const pages = []
-    for (let page = 1; page <= 14; page++)
+    for (let page = 1; page <= 17; page++)
       pages.push(await filled.use('read_events', { from: 5, to: 5, page }))
     expect([filled.prompts[0], ...pages].every((text) => text.isWellFormed())).toBe(true)
     expect(pages.map((page) => page.replace(/^\[.*\n|^\| |\n\[page.*/gm, '')).join('')).toBe(output)
@@ -209,13 +219,13 @@ describe("the judge's tools", () => {
 
   it('read the workspace, the reference and a long diff, and nothing else', async () => {
     const outside = folderWith({ 'secret.txt': 'hidden' })
-    const root = folderWith({ 'src/a.js': 'greet()', diff: 'my own' })
-    symlinkSync(join(outside, 'secret.txt'), join(root, 'link'))
+    const workspace = workspaceWith({ 'src/a.js': 'greet()', diff: 'my own' })
+    symlinkSync(join(outside, 'secret.txt'), join(workspace.path, 'link'))
     const reference = folderWith({ 'a.js': 'ideal()', 'node_modules/x.js': 'noise' })
     const reply = citing({ file: 'src/a.js', quote: 'greet()' }, { file: 'reference:a.js', quote: 'ideal()' })
     const long = async () => `${'+x\n'.repeat(50_000)}+last()`
     const { verdict, prompts, use } = await judged([reply], {
-      workspace: workspaceAt(root),
+      workspace,
       reference,
       diff: long,
     })

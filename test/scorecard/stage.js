@@ -1,6 +1,3 @@
-import { readdirSync, realpathSync } from 'node:fs'
-import { relative, resolve } from 'node:path'
-
 export const START = { type: 'start', version: 1, role: 'When', harness: 'builtin' }
 
 /** Event 4 is the call, 5 its result and 7 the agent's words. */
@@ -39,23 +36,6 @@ export function rowOf(characteristic, fields = {}) {
 }
 
 export const cardOf = (...rows) => ({ rows, context: '' })
-
-/** As much of a workspace as the judge uses. Like the sandbox, it lets the rest of the machine be read. */
-export function workspaceAt(path) {
-  const entries = () => readdirSync(path, { recursive: true, withFileTypes: true })
-  const locate = (file) => {
-    try {
-      return realpathSync(resolve(path, file))
-    } catch {
-      return resolve(path, file)
-    }
-  }
-  const files = async () =>
-    entries().flatMap((entry) =>
-      entry.isDirectory() ? [] : relative(path, resolve(entry.parentPath, entry.name)),
-    )
-  return { path, root: path, cwd: path, locate, files }
-}
 
 /** A scripted judge that gives these replies in turn, and keeps what it was sent. */
 export function judgeReplying(...replies) {

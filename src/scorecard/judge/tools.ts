@@ -5,7 +5,8 @@ import type { Dossier } from './dossier.js'
 import { eventPart, fenced, filePart, GUTTER, render, sliceOf } from './layout.js'
 import type { Prompt } from './prompt.js'
 
-const PAGE = 30_000
+/** In characters. Harnesses cut the middle out of a tool's answer at 30,000. */
+const PAGE = 24_000
 const AROUND_A_MATCH = 100
 
 type Input = Record<string, unknown>
