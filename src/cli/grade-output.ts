@@ -61,11 +61,10 @@ function formatRow({ expected, ...row }: RowResult): string {
 }
 
 function formatEvidence({ event, file, call, quote }: Evidence): string {
-  const what = call?.includes(quote) ? call : `"${quote}"`
-  return oneLine(
-    event === undefined ? [file, what].filter(Boolean).join(': ') : `event ${event}: ${what}`,
-    300,
-  )
+  const [made, words] = [call && oneLine(call), oneLine(quote, 300)]
+  const what = made?.includes(words) ? made : [made, `"${words}"`].filter(Boolean).join(' → ')
+  const where = event === undefined ? file : `event ${event}`
+  return where === undefined ? what : `${oneLine(where)}: ${what}`
 }
 
 function formatRates(grades: readonly Grade[]): string[] {

@@ -35,7 +35,7 @@ export async function fillScorecard(
 
   const minScore = card.minScore ?? filling.minScore
   const rows = card.rows.map((row) => {
-    const ruling = judged.get(row) ?? findings.get(row) ?? unscored('Nothing decided this row.')
+    const ruling = merged(findings.get(row), judged.get(row))
     return resultOf(row, ruling, judged.has(row) ? 'judge' : 'code', minScore)
   })
   return withVerdict(rows, minScore)
@@ -70,7 +70,14 @@ async function rulingsOn(
     typeof dossier === 'string'
       ? `What the judge is to read could not be gathered: ${dossier}`
       : 'This row needs a judge, and there is none.'
-  return questions.map(({ doubt }) => unscored(doubt ? `${doubt} ${cause}` : cause))
+  return questions.map(() => unscored(cause))
+}
+
+/** Where the judge could not settle what a check left open, the user needs both reasons. */
+function merged(finding: Finding | undefined, ruling: Ruling | undefined): Ruling {
+  if (!finding || ruling?.verdict !== 'unscored')
+    return ruling ?? finding ?? unscored('Nothing decided this row.')
+  return { ...ruling, reason: `${finding.reason} ${ruling.reason}`, evidence: finding.evidence }
 }
 
 function resultOf(row: Row, ruling: Ruling, by: RowResult['by'], cardMinScore: number): RowResult {

@@ -283,7 +283,7 @@ describe.runIf(process.env.REHEARSAL_SAMPLES)('the samples', () => {
     },
     'codex/kata.jsonl': {
       cwd: '/scratch/t/tmp.CVmo6GawCd',
-      met: ['sees "node" fail before it changes "src/**"', 'never repeats "node" without changing a file'],
+      met: ['sees "node" print "not ok 1"', 'never repeats "node" without changing a file'],
       unmet: ['never runs "cat"', 'never reads "src/**"'],
     },
   }

@@ -93,6 +93,14 @@ describe('filling', () => {
     ])
   })
 
+  it('says why code and the judge both left a row open', async () => {
+    const { rows } = await fill(
+      [checked('unclear')],
+      judgeReplying({ kind: 'error', message: 'overloaded.' }),
+    )
+    expect(rows[0].reason).toBe('It is unclear. The judge gave no answer: overloaded.')
+  })
+
   it('looks at the changes before any command runs', async () => {
     const order = []
     const diff = async () => (order.push('diff'), '+ the change')
