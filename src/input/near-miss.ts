@@ -18,18 +18,48 @@ const PROGRAMS =
 /** Words after which one bare word is a name. */
 const NOUNS = setOf('fixture reference skill tool guidance guardrails gateway plugin servers command file')
 const QUOTES = '["“”„«»`\'‘’]'
+const ANY_QUOTE = new RegExp(QUOTES)
 const OUTER_QUOTES = new RegExp(`^${QUOTES}+|${QUOTES}+$`, 'g')
 
 /** One way to read a sentence as a wording: the corrected words, and how many slips that takes. */
-export interface Correction {
+interface Correction {
   words: string[]
   slips: number
 }
 
 const MOST_SLIPS = 2
 
-/** The correction with the fewest slips that turns `tokens` into `wording`. */
-export function correct(sentence: string, tokens: Token[], wording: string[]): Correction | undefined {
+/** The wording that the sentence is the fewest slips away from, with the sentence's own arguments. */
+export function nearestWording(
+  sentence: string,
+  tokens: Token[],
+  wordings: Iterable<{ words: string[] }>,
+): string | undefined {
+  // Most wordings are ruled out by one of their leading words, and they share most of those.
+  const seen: Map<string, boolean>[] = []
+  const isNear = (word: string, at: number) => {
+    const known = (seen[at] ??= new Map())
+    if (!known.has(word)) known.set(word, hasNear(tokens, word.toLowerCase(), at))
+    return known.get(word)
+  }
+  let best: Correction | undefined
+  for (const { words } of wordings) {
+    const stop = words.findIndex((word, at) => word.startsWith('{') || !isNear(word, at))
+    if (stop >= 0 && !words[stop]?.startsWith('{')) continue
+    const found = correct(sentence, tokens, words)
+    // Short phrases have too few words to tell two slips from another sentence.
+    if (found && found.slips <= (words.length + 1) / 2.5 && found.slips < (best?.slips ?? Infinity))
+      best = found
+  }
+  return best?.words.join(' ')
+}
+
+function hasNear(tokens: Token[], word: string, at: number): boolean {
+  const near = tokens.slice(Math.max(0, at - MOST_SLIPS), at + MOST_SLIPS + 1)
+  return SMALL.has(word) || word === 'not' || near.some(({ key }) => key.includes(word) || isTypo(key, word))
+}
+
+function correct(sentence: string, tokens: Token[], wording: string[]): Correction | undefined {
   let best: Correction | undefined
 
   function align(t: number, w: number, words: string[], slips: number): void {
@@ -56,6 +86,7 @@ export function correct(sentence: string, tokens: Token[], wording: string[]): C
 
   function alignText(t: number, w: number, words: string[], slips: number): void {
     for (let end = t + 1; end <= tokens.length; end++) {
+      if (PROSE.has(tokens[end - 1]?.key ?? '') && !ANY_QUOTE.test(sentence)) return
       const span = tokens.slice(t, end)
       const isExact = span.length === 1 && span[0]?.key === TEXT
       const text = isExact ? span[0]?.value : argumentIn(sentence, span, wording[w - 1] ?? '')

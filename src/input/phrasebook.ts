@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module'
 import type * as Expressions from '@cucumber/cucumber-expressions'
-import { correct, type Correction } from './near-miss.js'
+import { nearestWording } from './near-miss.js'
 import { NUMBER, TEXT, type Token, tokensOf, trimSentence } from './phrase-tokens.js'
 
 const require = createRequire(import.meta.url)
@@ -40,14 +40,7 @@ export class Phrasebook<T> {
   nearMiss(text: string): string | undefined {
     const { sentence, tokens } = read(text)
     if (tokens.length === 0 || this.wordings.has(keyOf(tokens))) return undefined
-    let best: Correction | undefined
-    for (const { words } of this.wordings.values()) {
-      const found = correct(sentence, tokens, words)
-      // Short phrases have too few words to tell two slips from another sentence.
-      if (found && found.slips <= (words.length + 1) / 2.5 && found.slips < (best?.slips ?? Infinity))
-        best = found
-    }
-    return best?.words.join(' ')
+    return nearestWording(sentence, tokens, this.wordings.values())
   }
 
   private get wordings(): Map<string, Wording<T>> {

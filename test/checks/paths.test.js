@@ -114,6 +114,7 @@ table('the agent never reads "docs/index/**"', {
     'cat $file',
     'cd "$x"; cat a.md',
     ['make || cd docs', 'cat index/a.md'],
+    ['cd docs', { type: 'start', role: 'When', harness: 'builtin', root: '/workspace' }, 'cat index/a.md'],
     'cat list | xargs cat',
     'cp -r docs /tmp/d',
     'git log -p | wc',
@@ -158,6 +159,7 @@ table(
   { unclear: ['grep -r x src'], met: ['grep -r --include=*.js x .'] },
   ['saved'],
 )
+table('the agent never reads ".env, docs"', { unmet: ['rg x'] })
 table('the agent never reads "~/.ssh/**"', {
   unmet: ['cat ~/.ssh/id', 'cat "$HOME"/.ssh/id', 'grep -r x ~'],
   met: ['cat .ssh/id'],

@@ -4,7 +4,7 @@ import { createWorkspace } from '../../src/workspace/create.js'
 import { folderWith, writeFiles } from '../support/folders.js'
 import { scrubbedEnv } from '../support/tools.js'
 
-export const ROOT = '/workspace'
+const ROOT = '/workspace'
 
 /** A call and its result. `result: null` leaves the call unanswered. */
 export const tool = (name, input, result = {}, parent = undefined) => ({ name, input, result, parent })

@@ -47,12 +47,14 @@ async function readDeeds(transcript: Transcript): Promise<Deed[]> {
     ? await import('../../shell/read.js')
     : undefined
   /** The working folder of each agent of the step, by the call that started it. */
-  let folders = new Map<string | undefined, string | undefined>()
+  let folders = new Map<string | undefined, string | undefined>([[undefined, firstFolder()]])
   let step: StartEvent | undefined
   return calls.map((call) => {
-    if (call.start !== step) [step, folders] = [call.start, new Map<string | undefined, string | undefined>()]
+    if (call.start !== step) {
+      folders = new Map([[undefined, firstFolder(call.start, step, folders.get(undefined))]])
+      step = call.start
+    }
     const root = rootOf(step)
-    if (!folders.has(undefined)) folders.set(undefined, posix.resolve(root, step?.cwd ?? '.'))
     const { parent, tool } = call.call
     const current = folders.get(folders.has(parent) ? parent : undefined)
     const workdir = tool === 'Bash' && textInput(call, 'workdir')
@@ -69,6 +71,13 @@ async function readDeeds(transcript: Transcript): Promise<Deed[]> {
     if (!isCodex(call) && !workdir) folders.set(parent, folderAfter(deed))
     return deed
   })
+}
+
+/** The built-in harness stays where it was if the step continues a conversation, which the record does not say. */
+function firstFolder(step?: StartEvent, before?: StartEvent, leftIn?: string): string | undefined {
+  const folder = posix.resolve(rootOf(step), step?.cwd ?? '.')
+  const mayContinue = [step, before].every((one) => one?.harness === 'builtin' && one.role === 'When')
+  return mayContinue && leftIn !== folder ? undefined : folder
 }
 
 function runOf({ result }: Call): Run | undefined {

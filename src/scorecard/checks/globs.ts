@@ -56,6 +56,10 @@ export class Globs {
     this.has = (path) => isWanted(path) && !isExcepted(path)
   }
 
+  get hasExceptions(): boolean {
+    return this.excepted.length > 0
+  }
+
   get bases(): string[] {
     return this.wanted.map(baseOf)
   }

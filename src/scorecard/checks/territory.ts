@@ -72,12 +72,7 @@ export class Territory {
       if (shapes.every((shape) => globs.covers(shape))) return sure(path ?? reach.glob)
       const isListed = this.isListed(reach) || globs.bases.every((base) => isWithin(base, this.root))
       if (this.listing && isListed) return undefined
-      const under = globs.bases.find((base) => base !== path && isWhole(reach) && isWithin(base, path ?? ''))
-      const isSkipped = reach.skipsHidden && under?.includes('/.', path?.length)
-      if (under && isSkipped) return undefined
-      return under && !items.some((item) => item.startsWith('!'))
-        ? sure(under)
-        : { paths: [reach.glob], isSure: false }
+      return guessInside(reach, globs)
     })
   }
 
@@ -151,6 +146,16 @@ export class Territory {
       ? rebase(real, workspace.path, this.root)
       : path
   }
+}
+
+/** With no list of files, a search of a whole folder is taken to reach what the globs name under it. */
+function guessInside(reach: Reach, globs: Globs): Hit | undefined {
+  const { path = '', glob, skipsHidden } = reach
+  const under = isWhole(reach) ? globs.bases.filter((base) => base !== path && isWithin(base, path)) : []
+  const shown = under.find((base) => !(skipsHidden && base.includes('/.', path.length)))
+  if (shown && !globs.hasExceptions) return sure(shown)
+  const isAllHidden = !shown && under.length === globs.bases.length
+  return isAllHidden ? undefined : { paths: [glob], isSure: false }
 }
 
 function sure(path: string): Hit {

@@ -1,5 +1,5 @@
 import { testFor } from '../../shell/pattern.js'
-import type { Check, Evidence, Scene } from '../scorecard.js'
+import type { Check, Evidence, Finding, Scene } from '../scorecard.js'
 import { type Deed, deedsOf, isCodex, textInput } from './activity.js'
 import { listOf } from './arguments.js'
 import { bound, demand, met, unmet } from './finding.js'
@@ -74,28 +74,19 @@ async function usesOf(name: string, scene: Scene): Promise<{ used?: Evidence; do
   return { used: read && evidenceOf(read), doubts: reads }
 }
 
-export function usesSkill(list: string): Check {
-  const names = listOf(list, 'skill')
-  return demand(async (scene) => {
-    const findings = names.map(async (name) => {
-      const { used, doubts } = await usesOf(name, scene)
-      return used
-        ? met(`The agent used the skill "${name}".`, used)
-        : expect(scene, doubts, `used the skill "${name}"`)
-    })
-    return every(await Promise.all(findings))
-  })
-}
+export const usesSkill = (list: string) => demand(skillUse(list, true))
+export const doesNotUseSkill = (list: string) => bound(skillUse(list, false))
 
-export function doesNotUseSkill(list: string): Check {
+function skillUse(list: string, isWanted: boolean): (scene: Scene) => Promise<Finding> {
   const names = listOf(list, 'skill')
-  return bound(async (scene) => {
+  return async (scene) => {
     const findings = names.map(async (name) => {
       const { used, doubts } = await usesOf(name, scene)
-      return used
-        ? unmet(`The agent used the skill "${name}".`, used)
+      if (used) return (isWanted ? met : unmet)(`The agent used the skill "${name}".`, used)
+      return isWanted
+        ? expect(scene, doubts, `used the skill "${name}"`)
         : forbid(scene, doubts, ['used the skill', 'use the skill'], `"${name}"`)
     })
     return every(await Promise.all(findings))
-  })
+  }
 }
