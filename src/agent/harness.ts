@@ -14,8 +14,8 @@ const SPOKEN: Record<ClientName, Provider[]> = {
 }
 
 /** The harness that really plays: a signed-in Claude Code is the only way to its models. */
-export function harnessOf({ harness, cast }: Casting): HarnessName {
-  return harness === 'builtin' && cast.provider === 'claude-code' ? 'claude-code' : harness
+function harnessOf({ harness, cast }: Casting): HarnessName {
+  return cast.provider === 'claude-code' ? 'claude-code' : harness
 }
 
 /** Throws a Problem unless this machine can play the cast in the harness. It starts nothing. */
@@ -46,7 +46,7 @@ export function createAgent(brief: Brief, backstage: Backstage): Agent {
   let agent: Promise<Agent> | undefined
   const load = async () => {
     assertPlayable(brief, backstage.env)
-    return Promise.reject<Agent>(new Problem(`the harness ${harness} is not built yet.`))
+    return (await import('./clients/agent.js')).clientAgent(harness, brief, backstage)
   }
   return {
     act: (prompt, cue) =>

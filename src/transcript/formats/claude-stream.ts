@@ -20,12 +20,13 @@ const LIMITS: Record<string, Ending> = {
  */
 export class ClaudeStream implements StreamReader {
   cwd?: string
+  /** Set once the client has said that it is ignoring a settings file. Nothing after that can be trusted. */
+  lostSettings?: Ending
   /** What messages have used since the last `result`, by model. It is a floor. */
   readonly unreported = new Map<string, Usage>()
   private readonly records = new ClaudeRecords()
   private reported = { usage: NO_USAGE, usd: 0 }
   private last: Ending = CUT_SHORT
-  private lostSettings?: Ending
   private streaming = { id: '', model: '' }
   private started = false
 
@@ -35,8 +36,7 @@ export class ClaudeStream implements StreamReader {
 
   read(value: unknown): TranscriptEvent[] {
     const record = fieldsOf(value)
-    if (record.settings_not_in_effect || record.subtype === 'settings_not_in_effect')
-      this.loseSettings(record)
+    this.lostSettings ??= settingsNotice(record)
     if (record.type === 'system') return this.fromSystem(record)
     if (record.type === 'result') return this.fromResult(record)
     if (record.type === 'stream_event') return this.fromPartial(fieldsOf(record.event))
@@ -93,14 +93,18 @@ export class ClaudeStream implements StreamReader {
     if (totalTokens(usage) === 0) return []
     return [{ type: 'usage', usage, ...(record.total_cost_usd === undefined ? {} : { usd }) }]
   }
+}
 
-  private loseSettings(record: Fields): void {
-    const details = JSON.stringify(record.settings_not_in_effect ?? record)
-    this.lostSettings ??= {
-      kind: 'error',
-      message: `Claude Code ignored settings that it could not use, so their rules were not in effect: ${details}\nCorrect the settings file.`,
-    }
-  }
+export function lostSettings(details: string): Ending {
+  const what = `Claude Code ignored settings that it could not use, so their rules were not in effect: ${details}`
+  return { kind: 'error', message: `${what}\nCorrect the settings file.` }
+}
+
+function settingsNotice(record: Fields): Ending | undefined {
+  const { settings_not_in_effect: listed, uuid, session_id, ...notice } = record
+  if (listed && JSON.stringify(listed) !== '[]') return lostSettings(JSON.stringify(listed))
+  const isNotice = record.type === 'system' && JSON.stringify(notice).includes('"settings_not_in_effect"')
+  return isNotice && record.subtype !== 'init' ? lostSettings(JSON.stringify(notice)) : undefined
 }
 
 function modelUsage(model: Fields): Usage {

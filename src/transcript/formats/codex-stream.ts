@@ -29,7 +29,7 @@ export class CodexStream implements StreamReader {
         return []
       case 'turn.completed':
         this.ending = { kind: 'finished', text: this.lastText }
-        return record.usage ? [{ type: 'usage', usage: usageOf(fieldsOf(record.usage)) }] : []
+        return record.usage ? [{ type: 'usage', usage: responsesUsage(fieldsOf(record.usage)) }] : []
       case 'turn.failed':
       case 'error': {
         const said = stringOf(fieldsOf(record.error).message ?? record.message) ?? 'it gave no reason'
@@ -125,10 +125,11 @@ function withoutShell(command: string): string {
     .join('')
 }
 
-/** Codex counts cached tokens among the input. */
-function usageOf(usage: Fields): Usage {
-  const cacheReadTokens = countOf(usage.cached_input_tokens)
-  const cacheWriteTokens = countOf(usage.cache_write_input_tokens)
+/** Usage as Codex or the Responses API spells it. Both count cached tokens among the input. */
+export function responsesUsage(usage: Fields): Usage {
+  const details = fieldsOf(usage.input_tokens_details)
+  const cacheReadTokens = countOf(usage.cached_input_tokens ?? details.cached_tokens)
+  const cacheWriteTokens = countOf(usage.cache_write_input_tokens ?? details.cache_write_tokens)
   return {
     inputTokens: countOf(countOf(usage.input_tokens) - cacheReadTokens - cacheWriteTokens),
     outputTokens: countOf(usage.output_tokens),

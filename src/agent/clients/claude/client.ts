@@ -1,0 +1,135 @@
+import { join } from 'node:path'
+import { Problem } from '../../../input/problem.js'
+import type { Ending } from '../../../transcript/events.js'
+import { ClaudeStream, lostSettings } from '../../../transcript/formats/claude-stream.js'
+import { type Fields, fieldsOf, itemsOf } from '../../../transcript/formats/stream.js'
+import type { Act, Engagement } from '../act.js'
+import type { Client } from '../agent.js'
+import { openErrands } from '../errands.js'
+import { ClientProcess } from '../process.js'
+import { openRelay } from '../relay.js'
+import { checkStart, listedSkills } from './guidance.js'
+import { HOOKS, Steward } from './hooks.js'
+import { launchOf } from './launch.js'
+import { LENDER } from './lent.js'
+import { SignedInMeter } from './meter.js'
+import { claudeRoutes } from './routes.js'
+
+/**
+ * One `claude -p` process for the whole conversation. Prompts go in on its standard input, which also carries
+ * the answers to its control requests: hooks of ours, permission prompts and the lent tools.
+ */
+export class ClaudeCode implements Client {
+  private readonly stream = new ClaudeStream()
+  private readonly meter?: SignedInMeter
+  private readonly closers: (() => unknown)[] = []
+  private readonly setting: string
+  private process?: ClientProcess
+  private current!: { act: Act; prompt: string; steward: Steward; hasBegun?: boolean }
+  private handled = Promise.resolve()
+  private backgroundTasks = 0
+
+  constructor(
+    private readonly engagement: Engagement,
+    private readonly folder: string,
+  ) {
+    const { cast, setting } = engagement.brief
+    this.setting = JSON.stringify(setting)
+    if (cast.provider === 'claude-code') this.meter = new SignedInMeter(cast, this.stream)
+  }
+
+  async start(prompt: string, act: Act): Promise<void> {
+    const { brief } = this.engagement
+    if (JSON.stringify(brief.setting) !== this.setting) {
+      const what = 'Claude Code cannot take on guidance, guardrails, plugins or servers in mid-conversation.'
+      throw new Problem(what, 'Set them up before the first When, or begin this step with "a new agent".')
+    }
+    this.current = { act, prompt, steward: new Steward(brief, act, this.folder) }
+    const process = (this.process ??= await this.open())
+    void process.exited.then((how) => this.inTurn(() => this.finish(how)))
+    // Without a setting, a prompt that happens to begin with a slash is no command.
+    const content = !brief.setting && /^\s*\//.test(prompt) ? `Task: ${prompt}` : prompt
+    this.send({ type: 'user', message: { role: 'user', content } })
+  }
+
+  async stop(): Promise<void> {
+    await this.process?.end()
+    await Promise.all(this.closers.map((close) => close()))
+  }
+
+  private async open(): Promise<ClientProcess> {
+    const { engagement, folder } = this
+    const socket = join(folder, 'socket')
+    if (!this.meter) {
+      const routes = claudeRoutes(engagement, () => this.handled)
+      this.closers.push(await openRelay(socket, routes, () => this.current.act))
+    }
+    const { launch, dispatch } = await launchOf(engagement, folder, socket)
+    if (dispatch) this.closers.push(await openErrands(folder, dispatch))
+    this.process = new ClientProcess(launch, (record) => this.inTurn(() => this.handle(record)))
+    const sdkMcpServers = engagement.brief.tools?.length ? [LENDER] : []
+    for (const request of [
+      { subtype: 'initialize', hooks: HOOKS, sdkMcpServers },
+      { subtype: 'get_settings' },
+    ]) {
+      this.send({ type: 'control_request', request_id: request.subtype, request })
+    }
+    return this.process
+  }
+
+  private send(record: Fields): void {
+    this.process?.input.write(`${JSON.stringify(record)}\n`)
+  }
+
+  private inTurn(work: () => Promise<void>): void {
+    this.handled = this.handled.then(work).catch((error: unknown) => this.current.act.fail(error))
+  }
+
+  private async handle(record: Fields): Promise<void> {
+    const { act, steward } = this.current
+    if (record.type === 'control_request') {
+      if (fieldsOf(record.request).callback_id === 'PostToolBatch') await this.meter?.catchUp(act)
+      const response = await steward.answer(fieldsOf(record.request))
+      const { request_id } = record
+      return this.send({ type: 'control_response', response: { subtype: 'success', request_id, response } })
+    }
+    if (record.type === 'control_response') return this.checkSettings(fieldsOf(record.response))
+    const events = this.stream.read(record)
+    act.record(...events.flatMap((event) => steward.restate(event)))
+    await this.meter?.hear(record, events, act)
+    if (this.stream.lostSettings) act.end(this.stream.lostSettings)
+    if (record.type === 'result' && this.backgroundTasks === 0) act.expectFarewell()
+    if (record.type === 'system') await this.hearSystem(record)
+  }
+
+  private async hearSystem(record: Fields): Promise<void> {
+    const { act, prompt } = this.current
+    if (record.subtype === 'background_tasks_changed') this.backgroundTasks = itemsOf(record.tasks).length
+    if (record.subtype === 'init') {
+      act.carryOn()
+      this.current.hasBegun = true
+      checkStart(record, prompt, this.engagement.brief)
+      act.record(...listedSkills(record, this.engagement.brief))
+    }
+    if (record.subtype === 'session_state_changed' && record.state === 'idle' && this.current.hasBegun) {
+      await this.finish()
+    }
+  }
+
+  private checkSettings({ request_id, response, subtype, error }: Fields): void {
+    if (request_id === 'initialize' && subtype === 'error') {
+      throw new Problem(`Claude Code would not start: ${String(error)}`, 'Update it.')
+    }
+    const errors = request_id === 'get_settings' ? itemsOf(fieldsOf(response).errors) : []
+    const faults = errors.map(({ file, path, message }) => [file, path, message].filter(Boolean).join(': '))
+    if (faults.length > 0) this.current.act.end(lostSettings(faults.join('; ')))
+  }
+
+  private async finish(exit?: string): Promise<void> {
+    const { act, steward, hasBegun } = this.current
+    await this.meter?.catchUp(act)
+    const own = steward.ending ?? this.stream.ending
+    const ending: Ending = hasBegun ? own : { kind: 'error', message: 'Claude Code stopped before it began.' }
+    act.end(ending, exit)
+  }
+}

@@ -1,0 +1,58 @@
+import { posix } from 'node:path'
+import { Problem } from '../../../input/problem.js'
+import type { GuidanceEvent } from '../../../transcript/events.js'
+import { type Fields, itemsOf } from '../../../transcript/formats/stream.js'
+import type { Brief } from '../../agent.js'
+import { COMMANDS_FOLDER, SKILLS_FOLDER } from '../../guidance/layout.js'
+import { commandsIn, invocationIn, skillsIn } from '../../guidance/skills.js'
+import { refuseUnknownSkill } from '../invocation.js'
+import { foldersDownTo } from '../folders.js'
+
+const namesIn = (list: unknown) => (Array.isArray(list) ? list.map(String) : [])
+
+/** Throws a Problem when the client's `init` record shows that it lacks something of the scenario's. */
+export function checkStart(init: Fields, prompt: string, { setting }: Brief): void {
+  const [plugin] = itemsOf(init.plugin_errors)
+  if (plugin)
+    throw new Problem(`Claude Code could not load a plugin: ${String(plugin.message)}`, 'Correct the plugin.')
+  const server = itemsOf(init.mcp_servers).find(
+    ({ status }) => status === 'failed' || status === 'needs-auth',
+  )
+  if (server) {
+    const what = `Claude Code could not connect to the MCP server "${String(server.name)}".`
+    throw new Problem(
+      what,
+      'See that it starts in the sandbox. One that needs the network needs sandbox.network.',
+    )
+  }
+  const { name } = (setting && invocationIn(prompt)) ?? {}
+  const commands = namesIn(init.slash_commands)
+  if (name && !commands.some((command) => `:${command}`.endsWith(`:${name}`))) {
+    refuseUnknownSkill(name, namesIn(init.skills))
+  }
+}
+
+/**
+ * The scenario's skills that the model is offered. `init` names those that a user can type, the client's own
+ * among them, so each skill's own file has the last word.
+ */
+export function listedSkills(init: Fields, { workspace, setting }: Brief): GuidanceEvent[] {
+  if (!workspace || !setting || !namesIn(init.tools).includes('Skill')) return []
+  const typed = [...namesIn(init.skills), ...namesIn(init.slash_commands)]
+  const inWorkspace = foldersDownTo(workspace)
+    .flatMap((folder) => [
+      ...skillsIn(workspace, posix.join(folder, SKILLS_FOLDER['claude-code'])),
+      ...commandsIn(workspace, posix.join(folder, COMMANDS_FOLDER)),
+    ])
+    .filter((skill) => skill.modelMayInvoke)
+    .filter(
+      ({ name, aliases, userMayInvoke }) =>
+        !userMayInvoke || [name, ...aliases].some((each) => typed.includes(each)),
+    )
+  const plugins = itemsOf(init.plugins).filter(({ path }) => path !== 'builtin')
+  const inPlugins = namesIn(init.skills).filter((skill) =>
+    plugins.some(({ name }) => skill.startsWith(`${String(name)}:`)),
+  )
+  const names = [...inWorkspace.map(({ name }) => name), ...inPlugins]
+  return names.map((name) => ({ type: 'guidance', kind: 'skill-listed', name }))
+}

@@ -1,0 +1,116 @@
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { ALIASES } from '../../../model/providers.js'
+import type { Fields } from '../../../transcript/formats/stream.js'
+import { inheritedEnv } from '../../../workspace/environment.js'
+import type { Launch } from '../../../workspace/workspace.js'
+import type { Brief } from '../../agent.js'
+import type { Engagement } from '../act.js'
+import { type Equipment, equipmentOf, merged } from '../equipment.js'
+import { type Dispatch, errandProgram } from '../errands.js'
+import { filesOf, programOf } from '../installed.js'
+import { LENDER } from './lent.js'
+import { confinement, loginOf, refuseUnconfinable } from './login.js'
+import { permissionsFor, settingsFor } from './settings.js'
+
+const ALWAYS = [
+  ...['--print', '--verbose', '--input-format', 'stream-json', '--output-format', 'stream-json'],
+  ...['--strict-mcp-config', '--no-session-persistence'],
+]
+
+const QUIET = {
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+  DISABLE_AUTOUPDATER: '1',
+  CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: '1',
+  ENABLE_CLAUDEAI_MCP_SERVERS: 'false',
+}
+
+/** With no setting nothing is loaded, and an `@path` in a prompt, which may quote an agent, opens no file. */
+const UNGUIDED = {
+  CLAUDE_CODE_DISABLE_CLAUDE_MDS: '1',
+  CLAUDE_CODE_DISABLE_ATTACHMENTS: '1',
+  MAX_MCP_OUTPUT_TOKENS: '200000',
+}
+
+/** The relay does the waiting and the retrying. */
+const RELAYED = {
+  ANTHROPIC_API_KEY: 'dummy',
+  ANTHROPIC_BASE_URL: 'http://localhost',
+  CLAUDE_CODE_MAX_RETRIES: '0',
+  API_TIMEOUT_MS: '86400000',
+  API_FORCE_IDLE_TIMEOUT: '0',
+}
+
+/** How to start the client, and what its errands may start. `socket` is the relay's, if there is one. */
+export async function launchOf(
+  engagement: Engagement,
+  folder: string,
+  socket: string,
+): Promise<{ launch: Launch; dispatch?: Dispatch }> {
+  const { brief, backstage } = engagement
+  const { workspace, cast } = brief
+  const program = programOf('claude-code', backstage.env)
+  const equipment = equipmentOf(engagement, folder)
+  const login = cast.provider === 'claude-code' ? loginOf(backstage.env) : undefined
+  if (login) refuseUnconfinable(brief, equipment)
+  const args = [...ALWAYS, ...argumentsFor(brief, equipment, folder, login?.settings)]
+  const env = {
+    ...environmentFor(brief),
+    ...(login ? { ...login.env, HOME: folder } : { ...RELAYED, ANTHROPIC_UNIX_SOCKET: socket }),
+    CLAUDE_CONFIG_DIR: join(folder, 'config'),
+  }
+  if (!workspace) {
+    const inherited = inheritedEnv(backstage.env, { network: true, passed: ['PATH'] })
+    return {
+      launch: {
+        file: program,
+        args,
+        env: { ...inherited, ...env, HOME: folder, TMPDIR: folder },
+        cwd: folder,
+      },
+    }
+  }
+  const launch = await workspace.launch([program, ...args], {
+    env: login ? { ...env, CLAUDE_CODE_SHELL_PREFIX: errandProgram(folder) } : env,
+    readOnly: filesOf(program),
+    writable: login ? [folder, login.folder] : [folder],
+    network: login !== undefined,
+  })
+  const confine = login && confinement(workspace, launch, { folder, program })
+  const hasErrands = login !== undefined || Object.keys(equipment.mcpServers).length > 0
+  return {
+    launch,
+    dispatch: hasErrands ? (errand) => equipment.serverIn(errand.command) ?? confine?.(errand) : undefined,
+  }
+}
+
+function environmentFor({ setting, cast }: Brief): Record<string, string> {
+  // A script's replies are taken in order, so nothing may ask for one in the background.
+  const inOrder = cast.provider === 'script' && { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' }
+  return { ...QUIET, ...(!setting && UNGUIDED), ...inOrder }
+}
+
+function argumentsFor(brief: Brief, equipment: Equipment, folder: string, more: Fields = {}): string[] {
+  const { workspace, setting, cast, effort, instructions, output } = brief
+  const file = (name: string, text: string) => {
+    writeFileSync(join(folder, name), text)
+    return join(folder, name)
+  }
+  const settings = merged(settingsFor(brief, equipment.settings), more)
+  const lent = brief.tools?.length ? { [LENDER]: { type: 'sdk', name: LENDER } } : {}
+  const mcpServers = { ...equipment.mcpServers, ...lent }
+  return [
+    ...['--model', cast.provider === 'script' ? ALIASES.opus : cast.id],
+    ...(effort ? ['--effort', effort] : []),
+    ...(cast.provider === 'claude-code' ? ['--include-partial-messages'] : []),
+    ...['--settings', file('settings.json', JSON.stringify(settings))],
+    ...['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers }))],
+    ...(setting ? ['--setting-sources', 'project'] : ['--setting-sources', '', '--disable-slash-commands']),
+    ...equipment.plugins.flatMap((plugin) => ['--plugin-dir', plugin]),
+    ...permissionsFor(brief, settings),
+    ...(instructions
+      ? [workspace ? '--append-system-prompt-file' : '--system-prompt-file', file('system.md', instructions)]
+      : []),
+    ...(output ? ['--json-schema', JSON.stringify({ ...output, $schema: undefined })] : []),
+  ]
+}

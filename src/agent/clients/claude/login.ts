@@ -1,0 +1,127 @@
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs'
+import { basename, join, posix } from 'node:path'
+import { Problem } from '../../../input/problem.js'
+import { parseObject } from '../../../model/adapter.js'
+import type { Env } from '../../../options/options.js'
+import { type Fields, fieldsOf } from '../../../transcript/formats/stream.js'
+import { homeOf } from '../../../workspace/project.js'
+import type { Launch, Workspace } from '../../../workspace/workspace.js'
+import type { Brief } from '../../agent.js'
+import { filesUnder, textAt } from '../../files.js'
+import { readFrontmatter } from '../../guidance/frontmatter.js'
+import type { Equipment } from '../equipment.js'
+import type { Dispatch } from '../errands.js'
+import { foldersDownTo } from '../folders.js'
+import { filesOf } from '../installed.js'
+
+/** Its own ten would sit out an outage for minutes. */
+const RETRIES = '5'
+
+/** Points the client at the user's login, which we never read, and at nothing else of theirs. */
+export function loginOf(env: Env): { folder: string; env: Record<string, string>; settings: Fields } {
+  const folder = env.CLAUDE_CONFIG_DIR || join(homeOf(env), '.claude')
+  const { ANTHROPIC_BASE_URL, CLAUDE_CODE_OAUTH_TOKEN } = env
+  return {
+    folder,
+    // These also hold for an `@path` in a prompt or an instruction file, which no hook of ours sees.
+    settings: {
+      permissions: { deny: [`Read(/${folder}/**)`, `Edit(/${folder}/**)`, 'Read(//proc/**/environ)'] },
+    },
+    env: {
+      CLAUDE_SECURESTORAGE_CONFIG_DIR: folder,
+      CLAUDE_CODE_MAX_RETRIES: RETRIES,
+      ...(ANTHROPIC_BASE_URL && { ANTHROPIC_BASE_URL }),
+      ...(CLAUDE_CODE_OAUTH_TOKEN && { CLAUDE_CODE_OAUTH_TOKEN }),
+    },
+  }
+}
+
+/**
+ * A signed-in client can read its login and reach the network, and what it runs must do neither. So its shell
+ * prefix makes an errand of every command and hook, and each gets a sandbox like any other command's.
+ */
+export function confinement(
+  workspace: Workspace,
+  client: Launch,
+  { folder, program }: Record<'folder' | 'program', string>,
+): Dispatch {
+  const [snapshots, hookVariables, pluginData] = ['shell-snapshots', 'session-env', 'plugins'].map((name) =>
+    join(folder, 'config', name),
+  ) as [string, string, string]
+  for (const shared of [snapshots, hookVariables, pluginData]) mkdirSync(shared, { recursive: true })
+  const mounts = {
+    readOnly: [...filesOf(program), snapshots, join(folder, 'plugins')],
+    writable: [hookVariables, pluginData],
+  }
+  return ({ command, cwd, env }) => {
+    const added = Object.entries(env)
+      .filter(
+        ([name, value]) =>
+          client.env[name] !== value && !/^(CLAUDE_CODE_OAUTH|NODE_OPTIONS|PROCESS_TREE)/.test(name),
+      )
+      .map(([name, value]) => `${name}=${String(value)}`)
+    // They are set inside the sandbox, where one such as LD_PRELOAD cannot touch the sandbox's own program.
+    return workspace.launch(['/usr/bin/env', '--', ...added, 'bash', '-c', command], { ...mounts, cwd })
+  }
+}
+
+/** Throws a Problem for whatever the client would run or apply beside the login, past its shell prefix. */
+export function refuseUnconfinable(brief: Brief, { settings, plugins }: Equipment): void {
+  const sources: [string, Fields][] = [
+    ['the guardrails', settings],
+    ...inWorkspace(brief),
+    ...plugins.flatMap(inPlugin),
+  ]
+  for (const [source, fields] of sources) {
+    const what = unconfinable(fields)
+    if (!what) continue
+    throw new Problem(
+      `a signed-in Claude Code would apply ${what}, from ${source}, within reach of your login.`,
+      "Take it out, or use the provider 'anthropic' with an API key.",
+    )
+  }
+}
+
+function inWorkspace({ workspace, setting }: Brief): [string, Fields][] {
+  if (!workspace || !setting) return []
+  return foldersDownTo(workspace)
+    .flatMap((folder) => [...filesUnder(workspace, posix.join(folder, '.claude'))])
+    .filter((file) => /\/settings\.json$|\.md$/.test(file))
+    .map((file) => [
+      `"${posix.relative(workspace.root, file)}"`,
+      settingsIn(file, textAt(workspace, file) ?? ''),
+    ])
+}
+
+function inPlugin(folder: string): [string, Fields][] {
+  return readdirSync(folder, { recursive: true, encoding: 'utf8' })
+    .filter((file) => /\.(json|md)$/.test(file))
+    .map((file) => [
+      `"${file}" of the plugin ${basename(folder)}`,
+      settingsIn(file, readFileSync(join(folder, file), 'utf8')),
+    ])
+}
+
+/** Skills and agents declare hooks in their frontmatter. */
+function settingsIn(file: string, text: string): Fields {
+  if (file.endsWith('.md'))
+    return Object.fromEntries(readFrontmatter(text.trimStart().replaceAll('\r', '')).fields)
+  return file === '.lsp.json' ? { lspServers: true } : (parseObject(text.trimStart()) ?? {})
+}
+
+/** What the client does itself, where the shell prefix does not reach. */
+function unconfinable(settings: Fields): string | undefined {
+  const helper = Object.keys(settings).find((key) =>
+    /Helper$|AuthRefresh$|CredentialExport$|^lspServers$/.test(key),
+  )
+  if (helper) return `"${helper}"`
+  const variable = Object.keys(fieldsOf(settings.env)).find((name) =>
+    /^(ANTHROPIC_|CLAUDE_(CODE_SHELL|CONFIG|SECURE)|(HTTPS?|ALL)_PROXY$|LD_|GIT_|BUN_|BASH_ENV$|PATH$|HOME$|SHELL$)/i.test(
+      name,
+    ),
+  )
+  if (variable) return `the variable ${variable}`
+  const hooks = JSON.stringify(settings.hooks ?? {})
+  if (hooks.includes('"args":')) return 'a hook with "args" in place of a command line'
+  return hooks.includes('"type":"http"') ? 'an HTTP hook' : undefined
+}

@@ -1,0 +1,54 @@
+import type { Cast } from '../../../model/model.js'
+import { priceOf } from '../../../model/prices.js'
+import type { TranscriptEvent, Usage } from '../../../transcript/events.js'
+import { usageBeyond } from '../../../transcript/formats/claude-records.js'
+import type { ClaudeStream } from '../../../transcript/formats/claude-stream.js'
+import { type Fields, fieldsOf } from '../../../transcript/formats/stream.js'
+import { addUsage, NO_USAGE, totalTokens } from '../../../transcript/spending.js'
+import type { Act } from '../act.js'
+
+/**
+ * A signed-in client's calls pass no relay, so its spending and its waits are read off its stream. Replies are
+ * priced as they come, so that limits hold, and each `result` adds what the client spent besides.
+ */
+export class SignedInMeter {
+  private ahead = { usage: NO_USAGE, usd: 0 }
+
+  constructor(
+    private readonly cast: Cast,
+    private readonly stream: ClaudeStream,
+  ) {}
+
+  async catchUp(act: Act): Promise<void> {
+    const unreported = [...this.stream.unreported]
+    this.stream.unreported.clear()
+    for (const [model, usage] of unreported) {
+      const usd = await priceOf(this.cast, model, usage)
+      this.ahead = { usage: addUsage(this.ahead.usage, usage), usd: this.ahead.usd + (usd ?? 0) }
+      spend(act, usage, usd)
+    }
+  }
+
+  async hear(record: Fields, events: readonly TranscriptEvent[], act: Act): Promise<void> {
+    const total = events.find((event) => event.type === 'usage')
+    if (total) {
+      spend(act, usageBeyond(total.usage, this.ahead.usage), Math.max(0, (total.usd ?? 0) - this.ahead.usd))
+      this.ahead = { usage: NO_USAGE, usd: 0 }
+    }
+    if (record.subtype === 'api_retry') this.backOff(act, Number(record.retry_delay_ms))
+    if (fieldsOf(record.event).type !== 'message_start') return
+    // A call that no tool result led to, such as one that a Stop hook asked for, is first seen here.
+    await this.catchUp(act)
+    const limit = act.limits.reached()
+    if (limit) act.end(limit)
+  }
+
+  private backOff(act: Act, ms: number): void {
+    const resume = act.limits.pause()
+    setTimeout(resume, ms || 0).unref()
+  }
+}
+
+function spend(act: Act, usage: Usage, usd?: number): void {
+  if (totalTokens(usage) > 0 || (usd ?? 0) > 1e-9) act.record({ type: 'usage', usage, usd })
+}

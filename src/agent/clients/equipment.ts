@@ -1,0 +1,66 @@
+import { randomUUID } from 'node:crypto'
+import { join } from 'node:path'
+import { type Fields, fieldsOf } from '../../transcript/formats/stream.js'
+import type { Launch } from '../../workspace/workspace.js'
+import { copyPlugin } from '../extensions/install-plugin.js'
+import { readPlugin } from '../extensions/plugin.js'
+import { locateServer, readServers } from '../extensions/servers.js'
+import { readGuardrails } from '../guardrails/settings.js'
+import type { Engagement } from './act.js'
+import { errandProgram } from './errands.js'
+
+/** A scenario's guardrails, plugins and MCP servers, made ready for a client. */
+export interface Equipment {
+  /** Every guardrails file as one Claude `settings.json`. */
+  settings: Fields
+  /** Copies of the plugins, without whatever else their folders hold. */
+  plugins: string[]
+  /** As in `.mcp.json`. A program is started by an errand, so that commands see neither its files nor its secrets. */
+  mcpServers: Record<string, Fields>
+  /** How to start the server that an errand's command names, if it names one. */
+  serverIn: (command: string) => Promise<Launch> | undefined
+}
+
+export function equipmentOf(
+  { brief: { setting, workspace }, backstage }: Engagement,
+  folder: string,
+): Equipment {
+  const { projectRoot } = backstage
+  const plugins = (setting?.plugins ?? []).map((path) => readPlugin(projectRoot, path))
+  for (const plugin of plugins) copyPlugin(plugin, join(folder, 'plugins', plugin.name))
+  const entries = [
+    ...plugins.flatMap(({ servers }) => servers),
+    ...(setting?.mcpServers ?? []).flatMap((path) => readServers(projectRoot, path)),
+  ]
+  const mcpServers: Equipment['mcpServers'] = {}
+  const starters = new Map<string, () => Promise<Launch>>()
+  for (const entry of entries) {
+    if (!workspace) break
+    const { address, shown } = locateServer(entry, workspace, backstage)
+    const ticket = randomUUID()
+    mcpServers[entry.name] =
+      address.type === 'stdio' ? { command: errandProgram(folder), args: [ticket] } : address
+    if (address.type !== 'stdio') continue
+    starters.set(ticket, () =>
+      workspace.launch([address.command, ...address.args], { env: address.env, readOnly: shown }),
+    )
+  }
+  return {
+    settings: (setting?.guardrails ?? [])
+      .map((path) => fieldsOf(readGuardrails(projectRoot, path).json.value))
+      .reduce(merged, {}),
+    plugins: plugins.map(({ name }) => join(folder, 'plugins', name)),
+    mcpServers,
+    serverIn: (command) => [...starters].find(([ticket]) => command.includes(ticket))?.[1](),
+  }
+}
+
+/** As Claude Code merges settings: lists add up, and of two other values the later holds. */
+export function merged(earlier: Fields, later: Fields): Fields {
+  const entries = Object.entries(later).map(([key, value]): [string, unknown] => {
+    const before = earlier[key]
+    if (Array.isArray(before) && Array.isArray(value)) return [key, [before, value].flat()]
+    return [key, value === fieldsOf(value) ? merged(fieldsOf(before), fieldsOf(value)) : value]
+  })
+  return { ...earlier, ...Object.fromEntries(entries) }
+}

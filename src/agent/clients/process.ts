@@ -1,0 +1,73 @@
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process'
+import { createInterface } from 'node:readline'
+import { oneLine } from '../../input/escape.js'
+import { type Fields, fieldsOf } from '../../transcript/formats/stream.js'
+import { attempt } from '../../workspace/paths.js'
+import { bareTree } from '../../workspace/processes.js'
+import type { Launch } from '../../workspace/workspace.js'
+
+const KEPT_COMPLAINT_CHARS = 2000
+const LONGEST_LINE_BYTES = 64 * 1024 * 1024
+
+export interface Started {
+  child: ChildProcessWithoutNullStreams
+  /** Resolves once the program and all that it started have ended. */
+  end: () => Promise<void>
+}
+
+/** Starts a program so that nothing it starts outlives it. */
+export function startTree({ file, args, env, cwd }: Launch): Started {
+  const tree = bareTree()
+  const child = spawn(file, args, { cwd, env: { ...env, ...tree.env }, detached: true })
+  const closed = new Promise<void>((resolve) =>
+    child.on('close', () => resolve()).on('error', () => resolve()),
+  )
+  if (child.pid) tree.watch(child, child.pid)
+  child.stdin.on('error', () => {})
+  return { child, end: () => (tree.end(), closed) }
+}
+
+/** A client that prints one JSON record a line. */
+export class ClientProcess {
+  private readonly started: Started
+  private complaint = ''
+  /** How it ended, in words, once every record has been handed over. */
+  readonly exited: Promise<string>
+
+  constructor(launch: Launch, onRecord: (record: Fields) => void) {
+    this.started = startTree(launch)
+    const { child, end } = this.started
+    const complain = (text: string) => (this.complaint = (this.complaint + text).slice(-KEPT_COMPLAINT_CHARS))
+    let lineBytes = 0
+    child.stderr.setEncoding('utf8').on('data', complain)
+    child.stdout.on('data', (chunk: Buffer) => {
+      lineBytes = chunk.includes('\n') ? 0 : lineBytes + chunk.length
+      if (lineBytes <= LONGEST_LINE_BYTES) return
+      complain('It printed a line of more than 64 MB.')
+      child.stdout.destroy()
+      void end()
+    })
+    createInterface({ input: child.stdout }).on('line', (line) => {
+      const record = attempt((): unknown => JSON.parse(line))
+      if (record === undefined) complain(`${line}\n`)
+      else onRecord(fieldsOf(record))
+    })
+    this.exited = new Promise((resolve) => {
+      child.on('error', (error) => resolve(`It could not be started: ${error.message}.`))
+      child.on('close', (code, signal) => {
+        const said = oneLine(this.complaint, KEPT_COMPLAINT_CHARS)
+        resolve(
+          `It ${signal ? `was ended by ${signal}` : `exited with code ${code}`}${said ? `: ${said}` : '.'}`,
+        )
+      })
+    })
+  }
+
+  get input(): NodeJS.WritableStream {
+    return this.started.child.stdin
+  }
+
+  end(): Promise<void> {
+    return this.started.end()
+  }
+}
