@@ -26,7 +26,7 @@ export interface InstalledGuidance {
   source: string
   /** The file through which the harness reads it, when it does not read `path` itself. */
   carrier?: string
-  /** It may rightly stay unloaded: a rule for certain paths, or one of a folder's skills that only users invoke. */
+  /** It may rightly stay unloaded: a rule for certain paths, a subagent, or a skill that only users invoke. */
   onDemand?: boolean
 }
 

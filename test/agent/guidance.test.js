@@ -110,6 +110,15 @@ describe('skills', () => {
     expect((await act(HI, { prompt: '/tdd' })).guidance).toEqual(['skill-loaded tdd'])
   })
 
+  it('of a deeper folder are offered once a file there is read, and stay on offer', async () => {
+    const { act, use } = stage({
+      files: { 'pkg/a': '', 'pkg/.claude/skills/deep/SKILL.md': skillText('deep') },
+    })
+    expect((await use('Skill', { skill: 'deep' })).isError).toBe(true)
+    expect((await act([call('Read', { file_path: 'pkg/a' })])).guidance).toEqual(['skill-listed deep'])
+    expect((await use('Skill', { skill: 'deep' })).isError).toBe(false)
+  })
+
   it('include commands, named by their path', async () => {
     const { act } = stage({ files: { '.claude/commands/git/ship.md': 'Ship from ${CLAUDE_SKILL_DIR}.' } })
     expect((await act(HI, { prompt: '/git:ship' })).sent).toMatch(/Ship from \/.*\/\.claude\/commands\/git\./)

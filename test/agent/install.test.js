@@ -16,6 +16,8 @@ const project = {
   'g/tdd/SKILL.md': skillText('tdd'),
   'g/tdd/refs/a.md': 'A',
   'g/tdd/evals/evals.json': '{}',
+  'g/tdd/suite/a.feature': '',
+  'g/tdd/suite/card.md': 'SECRET',
   'set/AGENTS.md': 'Agents.',
   'set/skills/one/SKILL.md': skillText('one'),
   'set/.agents/skills/two/SKILL.md': skillText('two'),
@@ -58,6 +60,20 @@ describe('where guidance goes', () => {
     const { install, workspace } = stage({ project: { ...project, ...own, 'g/tdd/SKILL.md': '' } })
     install('SKILL.md')
     expect(filesOf(workspace)).toEqual(tdd('.claude/skills/mine'))
+  })
+
+  it("keeps a skill's example features", () => {
+    const { install, workspace } = stage({ project: { 'bdd/SKILL.md': '', 'bdd/examples/a.feature': '' } })
+    install('bdd')
+    expect(filesOf(workspace)).toContain('.claude/skills/bdd/examples/a.feature')
+  })
+
+  it('gives Codex a command as a skill', () => {
+    const { install, workspace } = stage({ project: { '.claude/commands/ship.md': 'Ship: now.' } })
+    install('.claude', { harness: 'codex' })
+    expect(textOf(workspace, '.agents/skills/ship/SKILL.md')).toBe(
+      '---\nname: "ship"\ndescription: "Ship: now."\n---\nShip: now.',
+    )
   })
 
   it('hides it from git', async () => {

@@ -1,7 +1,9 @@
-import { describe, expect, it, vi } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { Problem } from '../../src/input/problem.js'
+import { Models } from '../../src/model/models.js'
 import { NO_USAGE } from '../../src/transcript/spending.js'
-import { call, sink, stage } from './stage.js'
+import { startModelServer } from '../support/model-server.js'
+import { call, sink, skillText, stage } from './stage.js'
 
 const reply = (stop, text = '', calls = [], more = {}) => ({
   message: { role: 'assistant', text, calls },
@@ -140,6 +142,32 @@ describe('the loop', () => {
     expect(one.sent).not.toMatch(/rehears|scorecard|scenario|\btest/i)
     expect(one.requests[0].tools.map(({ name }) => name).join()).toBe('Read,Write,Edit,Bash,Glob,Grep,Skill')
   })
+})
+
+describe('over HTTP', () => {
+  it.each(['anthropic', 'openai'])(
+    'uses a skill and tools, then takes a second prompt: %s',
+    async (provider) => {
+      const replies = [
+        call('Skill', { skill: 'tdd' }),
+        call('Write', '{"file_path": '),
+        call('Write', { file_path: 'a', content: '' }),
+      ]
+      const server = await startModelServer(() => replies.shift() ?? { say: 'Done.' })
+      onTestFinished(() => server.close())
+      const model = new Models({ env: server.env, runUsd: 1 }).get({ provider, id: 'stand-in' })
+      const { act } = stage({
+        model,
+        files: { 'AGENTS.md': 'Be brief.', '.claude/skills/tdd/SKILL.md': skillText('tdd') },
+      })
+      const { ending, results } = await act()
+      expect(ending).toEqual({ kind: 'finished', text: 'Done.' })
+      expect(results).toMatchObject([{ isError: false }, { isError: true }, { changed: ['a'] }])
+      expect((await act(undefined, { prompt: 'Again.' })).ending.kind).toBe('finished')
+      expect(server.requests[0].system).toContain('Be brief.')
+      expect(JSON.stringify(server.requests.at(-1).body)).toMatch(/The body of tdd.*Again\./)
+    },
+  )
 })
 
 describe('limits', () => {

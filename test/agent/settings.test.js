@@ -30,6 +30,7 @@ describe('reading settings', () => {
     ['{"permissions": {"deny": ["bash(rm *)"]}}', 'Did you mean "Bash"?'],
     ['{"permissions": {"deny": ["mcp__a__b(c)"]}}', 'takes no pattern'],
     ['{"permissions": {\n"Deny": []}}', 's.json:2: there is no setting "Deny"'],
+    ['{"permissions": {"deny": ["Bash(git\u00a0push)"]}}', 'no-break space'],
     ['{"permission": {}}', 'Did you mean "permissions"?'],
     ['{"deny": []}', 'Put it inside "permissions"'],
     ['{"permissions": {"defaultMode": "acceptEdit"}}', 'Did you mean "acceptEdits"?'],
@@ -82,6 +83,7 @@ describe('what a harness honours', () => {
     'plain/skills/a/SKILL.md': skillText('a'),
     'hooked/hooks/hooks.json': `{ ${hooks} }`,
     'inline/.claude-plugin/plugin.json': `{ "name": "inline", ${hooks} }`,
+    '.claude/agents/a.md': 'You review.',
     'staffed/agents/a.md': 'You review.',
     'skill/SKILL.md': skillText('skill', 'Body', 'hooks:\n  Stop: []\n'),
   }
@@ -98,7 +100,8 @@ describe('what a harness honours', () => {
     ['plugins', 'hooked', 'hooked/hooks/hooks.json: the builtin harness cannot honour the hooks', 'plugins'],
     ['plugins', 'inline', 'the hooks of the plugin "inline"', 'plugins'],
     ['plugins', 'staffed', 'the agents of the plugin "staffed"', 'plugins'],
-    ['guidance', 'skill', "a skill's hooks", undefined],
+    ['guidance', 'skill', "a skill's hooks", "a skill's hooks"],
+    ['guidance', '.claude', '.claude/agents/a.md: the builtin harness cannot honour subagents', 'subagents'],
   ])('%s %s', (list, path, builtin, codex) => {
     const root = folderWith(project)
     const setting = { ...EMPTY, [list]: list === 'guidance' ? findGuidance(root, path) : [join(root, path)] }

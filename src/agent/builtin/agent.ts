@@ -13,6 +13,8 @@ interface Saved {
   cwd?: string
   /** The guidance that the conversation has been given. */
   loaded: GuidanceEvent[]
+  /** The files whose reading brought some of it up. */
+  triggers: string[]
 }
 
 /** The built-in harness, which plays any role. */
@@ -23,6 +25,7 @@ export function builtinAgent(brief: Brief, backstage: Backstage): Agent {
 class BuiltinAgent implements Agent {
   private conversation = new Conversation()
   private loaded: GuidanceEvent[] = []
+  private triggers = new Set<string>()
   private readonly kit: Kit
 
   constructor(
@@ -49,27 +52,29 @@ class BuiltinAgent implements Agent {
   }
 
   save(): Saved {
-    const saved = { messages: this.conversation.messages, cwd: this.kit.desk?.movedTo, loaded: this.loaded }
+    const saved = {
+      messages: this.conversation.messages,
+      cwd: this.kit.desk?.movedTo,
+      loaded: this.loaded,
+      triggers: [...this.triggers],
+    }
     return JSON.parse(JSON.stringify(saved)) as Saved
   }
 
   restore(state: unknown): void {
-    const { messages, cwd, loaded } = state as Saved
+    const { messages, cwd, loaded, triggers } = state as Saved
     this.conversation = new Conversation([...messages])
     this.loaded = loaded
+    this.triggers = new Set(triggers)
     if (this.kit.desk) this.kit.desk.movedTo = cwd
   }
 
   private async perform(prompt: string, { script, transcript }: Cue, limits: StepLimits): Promise<Ending> {
-    const { brief, conversation } = this
+    const { brief, conversation, triggers } = this
     limits.signal.throwIfAborted()
     const model = script ?? this.backstage.models.get(brief.cast)
     const isScripted = script !== undefined || brief.cast.provider === 'script'
-    const { system, events, toolbox, invoke } = await this.kit.layOut({
-      limits,
-      isScripted,
-      loaded: this.loaded,
-    })
+    const { system, events, toolbox, invoke } = await this.kit.layOut({ limits, isScripted, triggers })
     const scene = { brief, model, system, toolbox, conversation, transcript, limits, isScripted }
     for (const event of events ?? []) transcript.record(event)
     transcript.record({ type: 'prompt', text: prompt })

@@ -20,8 +20,8 @@ import type { Runnable } from './tools/tool.js'
 interface Occasion {
   limits: StepLimits
   isScripted: boolean
-  /** The guidance that earlier acts gave the model. */
-  loaded: readonly GuidanceEvent[]
+  /** The files whose reading has brought up guidance so far. The act adds to them. */
+  triggers: Set<string>
 }
 
 interface Layout {
@@ -58,7 +58,7 @@ export class Kit {
   private async layOutWith(
     setting: Setting,
     desk: Desk,
-    { limits, isScripted, loaded }: Occasion,
+    { limits, isScripted, triggers }: Occasion,
   ): Promise<Layout> {
     const { projectRoot } = this.backstage
     assertHonours('builtin', setting, projectRoot)
@@ -68,8 +68,9 @@ export class Kit {
     desk.hides = (path) => gate.hides(path)
     const extensions = (this.extensions ??= new Extensions(desk, this.backstage))
     await extensions.load(setting, isScripted, limits.signal).finally(limits.pause())
-    const guidance = new GuidanceLoader(desk.workspace, setting.guidance, gate.offers('Skill'))
-    const { text, events } = guidance.atStart(extensions.skills, loaded)
+    const guidance = new GuidanceLoader(desk.workspace, setting.guidance, gate.offers('Skill'), triggers)
+    const { text, events } = guidance.atStart(extensions.skills)
+    await guidance.recall()
     const shelf = { desk, gate, skills: guidance.skills }
     return {
       system: this.system(...extensions.instructions, text),

@@ -7,6 +7,7 @@ import { readPlugin } from '../extensions/plugin.js'
 import { readServers } from '../extensions/servers.js'
 import { statOf } from '../files.js'
 import { readFrontmatter } from '../guidance/frontmatter.js'
+import { definesSubagent } from '../guidance/layout.js'
 import { readGuardrails } from './settings.js'
 
 const USE_CLAUDE_CODE = "Tag the scenario @harness:claude-code, or set the option harness: 'claude-code'."
@@ -18,6 +19,10 @@ export function assertHonours(harness: HarnessName, setting: Setting, projectRoo
   for (const path of setting.mcpServers) readServers(projectRoot, path)
   if (harness === 'claude-code') return
   const cannot = (what: string) => `the ${harness} harness cannot honour ${what}.`
+  const subagent = setting.guidance.find(({ path }) => definesSubagent(path))
+  if (subagent) throw new Problem(cannot('subagents'), USE_CLAUDE_CODE, { file: subagent.source })
+  const hooked = setting.guidance.map((piece) => skillWithHooks(projectRoot, piece)).find(Boolean)
+  if (hooked) throw new Problem(cannot("a skill's hooks"), USE_CLAUDE_CODE, { file: hooked })
   if (harness === 'codex') {
     const [path] = [...setting.guardrails, ...setting.plugins]
     if (path === undefined) return
@@ -35,8 +40,6 @@ export function assertHonours(harness: HarnessName, setting: Setting, projectRoo
         file: part.file,
       })
   }
-  const file = setting.guidance.map((piece) => skillWithHooks(projectRoot, piece)).find(Boolean)
-  if (file) throw new Problem(cannot("a skill's hooks"), USE_CLAUDE_CODE, { file })
 }
 
 function skillWithHooks(projectRoot: string, { kind, source }: InstalledGuidance): string | undefined {

@@ -63,6 +63,12 @@ function readRule(item: Json): Rule {
       `"${item.text()}" is not a rule.`,
       'Write Tool or Tool(pattern), as in Bash(git push *).',
     )
+  if (/[\u00a0\u2007\u202f]/.test(rule.text)) {
+    throw item.problem(
+      `"${rule.text}" has a no-break space, so it would match nothing.`,
+      'Type a plain space.',
+    )
+  }
   const meant = nearest(rule.tool, TOOLS, rule.tool.includes('*') ? 0 : 1)
   if (meant && meant !== rule.tool)
     throw item.problem(`there is no tool "${rule.tool}".`, `Did you mean "${meant}"?`)

@@ -7,7 +7,7 @@ import type { InstalledGuidance } from '../agent.js'
 import { statOf, within } from '../files.js'
 import { bringImports } from './bring-imports.js'
 import { flagField, readFrontmatter, textField } from './frontmatter.js'
-import { instructionsHome, readInstructions, skillHome, SKILLS_FOLDER } from './layout.js'
+import { definesSubagent, instructionsHome, readInstructions, skillHome, SKILLS_FOLDER } from './layout.js'
 import { isSuiteFolder, sourceFiles } from './sources.js'
 
 /** One instruction file, skill or other file, placed where the built-in harness looks. */
@@ -77,6 +77,7 @@ function fileAt(projectRoot: string, file: string, path: string): FoundGuidance 
   const source = relative(projectRoot, file)
   const command = skillHome(path)
   if (command) return { kind: 'skill', name: command.name, path, source, onDemand: true }
+  if (definesSubagent(path)) return { kind: 'other', name: path, path, source, onDemand: true }
   if (instructionsHome(path) === undefined) return { kind: 'other', name: path, path, source }
   const text = readText(projectRoot, source)
   const { body, globs } = readInstructions(path, text)

@@ -37,7 +37,7 @@ export function importedPath(importer: string, target: string): string | undefin
 }
 
 /** Comments that start a line are notes for maintainers, which Claude Code keeps from the model. */
-export function withoutComments(text: string): string {
+function withoutComments(text: string): string {
   if (!text.includes('<!--')) return text
   return text.replace(TOKENS, (token: string, _fence, _span, _mention, index: number) => {
     const isNote = token.startsWith('<!--') && token.endsWith('-->') && (text[index - 1] ?? '\n') === '\n'

@@ -5,8 +5,10 @@ import type { Workspace } from '../../workspace/workspace.js'
 import type { InstalledGuidance } from '../agent.js'
 import { carry } from './carriers.js'
 import { findGuidance, type FoundGuidance } from './find.js'
+import { readFrontmatter } from './frontmatter.js'
 import { Installer } from './installer.js'
 import { instructionsHome, skillHome, SKILLS_FOLDER } from './layout.js'
+import { descriptionOf } from './skills.js'
 
 interface Order {
   projectRoot: string
@@ -47,11 +49,22 @@ function install(installer: Installer, found: FoundGuidance, order: Order): Inst
     }
     return [{ ...piece, path: folder }]
   }
+  if (piece.kind === 'skill' && order.harness === 'codex')
+    return [commandAsSkill(installer, piece, readText(order.projectRoot, source))]
   if (imported && installer.belongsToFixture(path) && installer.read(path) === text) return []
   if (text === undefined) installer.copy(from, path, source)
   else if (piece.kind === 'instructions') addInstructions(installer, path, text, source)
   else if (installer.instructions.get(path) !== text) installer.add(path, text, source)
   return [piece]
+}
+
+/** Codex has no commands, and lists only skills that give their name and description. */
+function commandAsSkill(installer: Installer, command: InstalledGuidance, text: string): InstalledGuidance {
+  const path = `${skillHome(command.path)?.home}${SKILLS_FOLDER.codex}/${command.name}`
+  const document = readFrontmatter(text)
+  const fields = `name: ${JSON.stringify(command.name)}\ndescription: ${JSON.stringify(descriptionOf(document))}`
+  installer.add(`${path}/SKILL.md`, `---\n${fields}\n---\n${document.body}`, command.source)
+  return { ...command, path }
 }
 
 /** Instructions from several steps that go to one file follow one another in it. */

@@ -30,6 +30,10 @@ export function skillHome(path: string): { home: string; name: string } | undefi
   return name === undefined ? undefined : { home, name: name.replaceAll('/', ':') }
 }
 
+export function definesSubagent(path: string): boolean {
+  return /(^|\/)\.claude\/agents\/.+\.md$/.test(path)
+}
+
 /** An instruction file's words and, for a rule that is kept to certain files, their globs. */
 export function readInstructions(path: string, text: string): { body: string; globs: string[] } {
   if (!`/${path}`.includes(`/${RULES_FOLDER}/`)) return { body: text, globs: [] }

@@ -38,20 +38,21 @@ export class GuidanceLoader {
     private readonly workspace: Workspace,
     private readonly installed: readonly InstalledGuidance[],
     private readonly offersSkills: boolean,
+    /** The files whose reading has brought up guidance in this conversation, relative to the root. */
+    private readonly triggers: Set<string>,
   ) {}
 
-  /**
-   * What holds from the root down to the agent's first folder, with the skills of plugins.
-   * `earlier` is what the conversation was given before this act, and need not be given again.
-   */
-  atStart(pluginSkills: readonly Skill[], earlier: readonly GuidanceEvent[]): Loaded {
+  /** What holds from the root down to the agent's first folder, with the skills of plugins. */
+  atStart(pluginSkills: readonly Skill[]): Loaded {
     const folders = this.enter(this.workspace.cwd)
     const passages = folders.flatMap((folder) => this.instructionsFor(folder))
     const skills = folders.toReversed().flatMap((folder) => this.skillsFor(folder))
-    for (const { kind, name } of earlier) {
-      if (kind === 'instructions') this.files.add(posix.join(this.workspace.root, name))
-    }
     return this.present(passages, [...skills, ...pluginSkills])
+  }
+
+  /** Takes for given what earlier acts of the conversation came upon. */
+  async recall(): Promise<void> {
+    for (const file of this.triggers) await this.onReading(posix.join(this.workspace.root, file))
   }
 
   /** What holds for a file that the agent has read, and that it has not been given yet. */
@@ -63,10 +64,9 @@ export class GuidanceLoader {
       const relative = within(home, file)
       if (relative && picomatch(globs, { dot: true })(relative)) passages.push(...this.passagesOf(path))
     }
-    return this.present(
-      passages,
-      folders.flatMap((folder) => this.skillsFor(folder)),
-    )
+    if (folders.length + passages.length > 0) this.triggers.add(posix.relative(this.workspace.root, file))
+    const skills = folders.flatMap((folder) => this.skillsFor(folder))
+    return this.present(passages, skills)
   }
 
   /** The folders from the root down to this one that are new to the agent and hold anything of interest. */

@@ -20,17 +20,21 @@ export interface Skill {
   variables: Record<string, string>
 }
 
+export function descriptionOf(document: Document): string {
+  const summary = textField(document, 'description') ?? /[^\s#].*/.exec(document.body)?.[0] ?? ''
+  const description = [summary, textField(document, 'when_to_use')].filter(Boolean).join(' ')
+  return description.replace(/\s+/g, ' ').slice(0, MAX_DESCRIPTION_CHARS)
+}
+
 export function skillAt(workspace: Workspace, file: string, name: string): Skill[] {
   const text = textAt(workspace, file)
   if (text === undefined) return []
   const document = readFrontmatter(text)
   const folder = posix.dirname(file)
-  const summary = textField(document, 'description') ?? /[^\s#].*/.exec(document.body)?.[0] ?? ''
-  const description = [summary, textField(document, 'when_to_use')].filter(Boolean).join(' ')
   const skill = {
     name,
     aliases: [textField(document, 'name') ?? name],
-    description: description.replace(/\s+/g, ' ').slice(0, MAX_DESCRIPTION_CHARS),
+    description: descriptionOf(document),
     modelMayInvoke: flagField(document, 'disable-model-invocation') !== true,
     userMayInvoke: flagField(document, 'user-invocable') !== false,
     folder,

@@ -8,6 +8,9 @@ const MAX_FILES = 5000
 /** What would show an agent how it is judged, and what belongs to one machine. */
 const LEFT_OUT = /^(\.git|node_modules|__pycache__|\.DS_Store|\.env)$|\.feature$|\.script\.ya?ml$/
 
+/** Where a skill keeps its material, in which a feature file is an example and no scenario of the suite. */
+const EXAMPLE = /(^|\/)(references|assets|examples|templates)\/.*\.feature$/
+
 export function isLeftOut(name: string): boolean {
   return LEFT_OUT.test(name)
 }
@@ -26,9 +29,13 @@ export function sourceFiles(folder: string, label: string, keeps = (path: string
   const visit = (prefix: string, above: readonly string[]) => {
     const real = realpathSync(join(folder, prefix))
     if (above.includes(real)) return
-    for (const name of readdirSync(real).sort()) {
+    const names = readdirSync(real).sort()
+    // Scorecards and tasks lie beside their scenarios.
+    const holdsScenarios = names.some((name) => name.endsWith('.feature') && !EXAMPLE.test(prefix + name))
+    if (holdsScenarios && prefix !== '' && !names.includes('SKILL.md')) return
+    for (const name of names) {
       const path = prefix + name
-      if (isLeftOut(name) || !keeps(path)) continue
+      if ((isLeftOut(name) && !EXAMPLE.test(path)) || !keeps(path)) continue
       const stats = statOf(join(real, name))
       if (!stats) throw new Problem(`"${join(label, path)}" is a broken link.`, 'Mend or remove it.')
       if (stats.isDirectory()) visit(`${path}/`, [...above, real])

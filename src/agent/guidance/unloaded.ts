@@ -21,7 +21,8 @@ export function unloadedGuidance(
   const plainFilesAreFound = events.length > 0 || mentionsAny(transcript, guidance)
 
   const whyNot = (piece: InstalledGuidance): string | undefined => {
-    if (piece.kind === 'other') return plainFilesAreFound ? undefined : nothingPointsTo(piece)
+    if (piece.kind === 'other')
+      return plainFilesAreFound || piece.onDemand ? undefined : nothingPointsTo(piece)
     const isLoaded =
       piece.kind === 'skill'
         ? skills.has(piece.name)
