@@ -15,7 +15,8 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1
 export const INFO_DESCRIPTOR = 96
 const REPORT = 97
 // Node's pipes are sockets, on which `echo > /dev/stderr` fails, so output goes through a real one.
-const WITH_REAL_PIPE = `exec "$@" > >(trap '' TERM; exec -c "$0" 3>&-) 2>&1 ${REPORT}>&3`
+// Its reader ignores SIGTERM from birth and bears no mark, or a command that ends at once could lose its output.
+const WITH_REAL_PIPE = `trap '' TERM; exec > >(exec -c "$0" 3>&-) 2>&1; trap - TERM`
 // The line comes on standard input: it may be longer than an argument, and `pkill -f` does not find its own shell.
 // This is one line so that bash's messages number the command's lines from 1.
 const RUN_LINE = [
@@ -48,10 +49,12 @@ function start(
   { inBubblewrap }: Line,
 ): { child: ChildProcess; tree: ProcessTree } {
   const tree = inBubblewrap ? namespaceTree() : bareTree()
-  const script = `${WITH_REAL_PIPE} ${inBubblewrap ? `${INFO_DESCRIPTOR}>&3` : ''} 3>&-`
+  const marks = Object.entries(tree.env).map((variable) => variable.join('='))
+  const info = inBubblewrap ? `${INFO_DESCRIPTOR}>&3` : ''
+  const script = `${WITH_REAL_PIPE}; ${marks.join(' ')} exec "$@" ${REPORT}>&3 ${info} 3>&-`
   const child = spawn(BASH, ['--norc', '-pc', script, CAT, file, ...args], {
     cwd: '/',
-    env: { ...env, ...tree.env },
+    env,
     stdio: ['pipe', 'pipe', 'ignore', 'pipe'],
     detached: true,
   })

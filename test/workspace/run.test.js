@@ -164,3 +164,11 @@ test("a killed run's commands die with it, and the next run sweeps up only its w
     dirname(live.path),
   ])
 })
+
+test('a command that ends at once keeps its output, without a sandbox too', async () => {
+  const workspace = workspaceOn(siteWith({}, { sandbox: 'off' }))
+  const results = await Promise.all(
+    Array.from({ length: 60 }, () => workspace.run('echo 1 failing >&2; exit 1')),
+  )
+  expect(new Set(results.map(({ output }) => output))).toEqual(new Set(['1 failing\n']))
+})
