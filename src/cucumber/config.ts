@@ -51,15 +51,15 @@ function userCode(
     ...new Set([...SUPPORT_FOLDERS, ...(theirs.import || theirs.require ? [] : featureFolders)]),
   ]
   const globs = (ending: string) => folders.map((folder) => `${folder}/**/${ending}`)
-  const javascript = globs('*.{js,cjs,mjs}')
+  // Cucumber warns of a `requireModule` without a `require`, so CommonJS files go that way.
+  const javascript = { import: globs('*.{js,mjs}'), require: globs('*.cjs') }
   const typescript = globs('!(*.d).{ts,cts,mts}')
   const compiledByThem = listOf(theirs.loader).length + listOf(theirs.requireModule).length > 0
-  if (compiledByThem || globSync(typescript, { expandDirectories: false }).length === 0)
-    return { import: javascript }
+  if (compiledByThem || globSync(typescript, { expandDirectories: false }).length === 0) return javascript
   const tsNode = packagePath('dist/ts-node.js')
   return isModuleProject()
-    ? { import: [...javascript, ...typescript], loader: [pathToFileURL(tsNode).href] }
-    : { import: javascript, require: typescript, requireModule: [tsNode] }
+    ? { ...javascript, import: [...javascript.import, ...typescript], loader: [pathToFileURL(tsNode).href] }
+    : { ...javascript, require: [...javascript.require, ...typescript], requireModule: [tsNode] }
 }
 
 function isModuleProject(): boolean {

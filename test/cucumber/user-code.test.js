@@ -196,7 +196,7 @@ Then('{int} is even', function (this: RehearsalWorld, count: number) { assert.eq
 test('TypeScript steps load in a module project', async () => {
   const run = await projectWith(TYPESCRIPT).cucumber()
   expect([run.verdicts, run.stepsOf()[0].source]).toEqual([['passed'], 'code'])
-  expect(run.output).not.toMatch(/warning/i)
+  expect(run.output).not.toMatch(/warning|require-module/i)
 })
 
 test('TypeScript steps load in a CommonJS project', async () => {
