@@ -1,0 +1,56 @@
+import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { Problem } from '../../input/problem.js'
+import { IgnoreRules, isMarkedAsCache } from '../../workspace/ignored.js'
+
+/** Other projects' code, and code that is only data to this project's tests. */
+const FOREIGN = new Set(['vendor', 'testdata', 'site-packages', '__fixtures__'])
+const MAX_MEGABYTES = 16
+
+/**
+ * The files under `root` that are wanted and not ignored, in a fixed order. Git is not asked, so it also works
+ * outside a repository and runs nothing that a repository configures. Links and nested repositories are left.
+ */
+export function filesUnder(root: string, isWanted: (path: string) => boolean): string[] {
+  const rules = new IgnoreRules()
+  const found: string[] = []
+  const visit = (folder: string): void => {
+    const entries = readdirSync(join(root, folder), { withFileTypes: true })
+    const names = entries.map(({ name }) => name)
+    if (folder && (names.includes('.git') || isMarkedAsCache(names))) return
+    const lists = [...(folder ? [] : ['.git/info/exclude']), ...names.filter((name) => name === '.gitignore')]
+    rules.learn(
+      folder,
+      names,
+      lists
+        .map((list) => textIfAny(join(root, folder, list)))
+        .join('\n')
+        .trim(),
+    )
+    const isIgnored = rules.within(folder)
+    for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      const { name } = entry
+      if (entry.isDirectory() && !FOREIGN.has(name) && !isIgnored(`${name}/`)) visit(`${folder}${name}/`)
+      else if (entry.isFile() && isWanted(folder + name) && !isIgnored(name)) found.push(folder + name)
+    }
+  }
+  visit('')
+  return found
+}
+
+function textIfAny(path: string): string {
+  try {
+    return statSync(path).isFile() ? readFileSync(path, 'utf8') : ''
+  } catch {
+    return ''
+  }
+}
+
+/** Source code as it is saved, line ends and byte-order mark included. */
+export function readSource(root: string, file: string): string {
+  const path = `${root}/${file}`
+  if (statSync(path).size <= MAX_MEGABYTES * 1024 * 1024) return readFileSync(path, 'utf8')
+  throw new Problem(`the file is over the limit of ${MAX_MEGABYTES} MB.`, 'Split it, or ignore it in git.', {
+    file,
+  })
+}

@@ -1,0 +1,101 @@
+import {
+  DOUBLE_QUOTED,
+  type Language,
+  SINGLE_QUOTED,
+  skipAround,
+  SLASH_COMMENT,
+  type Source,
+  tokensOf,
+  type Unit,
+} from '../source.js'
+
+const TEMPLATE = String.raw`\x60[^\x60\\$]*(?:(?:\\[^]|\$\{(?:[^{}\x60]|\x60[^\x60]*\x60|\{[^{}]*\})*\}|\$)[^\x60\\$]*)*(?:\x60|$)`
+const REGEXP = String.raw`/(?<=(?:[(,=:[!&|?]|=>|\breturn) ?/)(?![>*/])(?:[^/\\[\n]|\\.|\[(?:[^\]\\\n]|\\.){0,200}\]){1,500}/`
+
+const CALLEE = /(?<![\w$.])(?:(?:t|Deno)\.(?=test\b))?([xf]?)(it|test|specify|describe|context|suite)\b/g
+const MEMBER = /\s*(?:\.\s*(\w+)|\[\s*"(?= ))/y
+/** These take arguments of their own, and give the function that declares the test. */
+const CURRIED = new Set(['each', 'for', 'skipIf', 'runIf', 'if', 'todoIf'])
+const SKIPPING = new Set([
+  'skip',
+  'todo',
+  'fixme',
+  'ignore',
+  'fails',
+  'failing',
+  'fail',
+  'skipIf',
+  'runIf',
+  'if',
+  'todoIf',
+])
+const PLAIN = new Set(['only', 'concurrent', 'sequential', 'serial', 'parallel', 'shuffle', 'describe'])
+const SKIP_OPTION = /\b(?:skip|todo|ignore|fails)\s*(?::(?!\s*false\b)|[,}])/
+const SKIP_CALL =
+  /(?<![\w$.])(?:(?:this|t|ctx|context|test|testInfo)\.(?:skip|todo|fixme)\((?!\s*"\s*"\s*,)|(?:pending|skip)\(\s*[")])/g
+
+type Declared = Unit & { only: boolean }
+
+/** Jest, Vitest, Mocha, Jasmine, node:test, Playwright, AVA, Bun and Deno. */
+export const javascript: Language = {
+  tokens: tokensOf(SLASH_COMMENT, DOUBLE_QUOTED, String.raw`(?<!\w)${SINGLE_QUOTED}`, TEMPLATE, REGEXP),
+  declaration: /\b[xf]?(?:it|test|describe)(?:\.\w+)*\s*\(\s*(?:['"`]|$)/m,
+  unitsIn(source) {
+    const units: Declared[] = []
+    for (const match of source.code.matchAll(CALLEE)) {
+      const unit = declaredAt(source, match)
+      if (unit) units.push(unit)
+    }
+    if (/skip|todo|fixme|pending/.test(source.code)) skipAround(units, source.code, SKIP_CALL)
+    const focused = units.filter(({ only }) => only)
+    const overlaps = (unit: Unit) => focused.some(({ start, end }) => start < unit.end && unit.start < end)
+    if (focused.length > 0) for (const unit of units) unit.skipped ||= !overlaps(unit)
+    return units
+  },
+}
+
+function declaredAt(source: Source, { 0: callee, 1: prefix, 2: word = '', index }: RegExpExecArray) {
+  const { code } = source
+  const chain = membersAt(source, index + callee.length)
+  if (!chain || code[chain.open] !== '(' || code.endsWith('function ', index)) return undefined
+  const { members, open } = chain
+  const end = source.after(open)
+  const first = source.next(open + 1)
+  const title = source.stringAt(first)
+  const rest = title === undefined ? first : source.next(code.indexOf('"', first + 1) + 1)
+  const comma = code.indexOf(',', rest)
+  const second = comma < 0 || comma > end ? end : source.next(comma + 1)
+  const hasBody = second < end - 1
+  if (title === undefined && (!hasBody || code[second] === '"')) return undefined
+  const options = code[second] === '{' ? code.slice(second, source.after(second)) : ''
+  const isSuite = /^(describe|context|suite)$/.test(word) || members.includes('describe')
+  return {
+    kind: isSuite ? 'suite' : 'test',
+    name: title ?? source.text.slice(first, comma).trim(),
+    start: index,
+    at: index,
+    end,
+    skipped:
+      prefix === 'x' || !hasBody || members.some((name) => SKIPPING.has(name)) || SKIP_OPTION.test(options),
+    only: prefix === 'f' || members.includes('only') || /\bonly\s*:\s*true/.test(options),
+  } satisfies Declared
+}
+
+/** Reads `.skip.each([…])`. Gives undefined for a member that declares nothing, as in `test.beforeEach`. */
+function membersAt(source: Source, from: number): { members: string[]; open: number } | undefined {
+  const members: string[] = []
+  for (let at = from; ;) {
+    MEMBER.lastIndex = at
+    const match = MEMBER.exec(source.code)
+    if (!match) return { members, open: source.next(at) }
+    const name = match[1] ?? source.stringAt(MEMBER.lastIndex - 1) ?? ''
+    at = source.next(match[1] ? MEMBER.lastIndex : source.code.indexOf(']', at) + 1 || source.code.length)
+    if (CURRIED.has(name)) {
+      const table = source.code[at] === '"' ? source.code.indexOf('"', at + 1) + 1 : 0
+      const open = source.code[at] === '<' ? source.code.indexOf('>(', at) + 1 : at
+      at = table || source.after(open || at)
+      if (/^\(\s*\[\s*\]\s*\)$/.test(source.code.slice(open, at))) members.push('skip')
+    } else if (!SKIPPING.has(name) && !PLAIN.has(name)) return undefined
+    members.push(name)
+  }
+}

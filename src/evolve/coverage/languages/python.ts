@@ -1,0 +1,104 @@
+import {
+  DOUBLE_QUOTED,
+  type Language,
+  SINGLE_QUOTED,
+  skipAround,
+  type Source,
+  tokensOf,
+  type Unit,
+} from '../source.js'
+
+const SKIP_MARK = /\b(?:skip|skipif|skipIf|skipUnless|xfail|expectedFailure)\b/
+const SKIP_CALL =
+  /\b(?:pytest\.(?:skip|xfail)\(|skipTest\(|raise\s+(?:\w+\.)*SkipTest\b|__test__\s*=\s*False)/g
+const DEFINITION = /(?:(?:async\s+)?def|(class))\s+([\p{L}\p{N}_]+)/uy
+const END_OR_BRACKET = /[\n([{]/g
+
+interface Block {
+  indent: number
+  unit?: Unit
+  /** The tests declared directly in it, by name. Undefined where a test would not be collected. */
+  tests?: Map<string, Unit>
+}
+
+/** pytest and unittest. */
+export const python: Language = {
+  tokens: tokensOf(
+    String.raw`(#[^\r\n]*)`,
+    String.raw`"""[^"\\]*(?:(?:\\[^]|"(?!""))[^"\\]*)*(?:"""|$)`,
+    String.raw`'''[^'\\]*(?:(?:\\[^]|'(?!''))[^'\\]*)*(?:'''|$)`,
+    DOUBLE_QUOTED,
+    SINGLE_QUOTED,
+  ),
+  declaration: /\b(?:def\s+test|class\s+Test)\w*\s*[(:]/,
+  unitsIn(source) {
+    const { code } = source
+    const mentionsSkip = /skip|xfail|expectedFailure|__test__/i.test(code)
+    const { units, skipsAll } = unitsOf(source, mentionsSkip ? skipMarks(code) : undefined)
+    if (mentionsSkip) skipAround(units, code, SKIP_CALL)
+    if (skipsAll) for (const unit of units) unit.skipped = true
+    return units
+  },
+}
+
+/** Also knows a mark that was given a name: `slow = pytest.mark.skip(…)`. */
+function skipMarks(code: string): RegExp {
+  const aliases = [...code.matchAll(/^(\w+)\s*=\s*(?:pytest|unittest)\.(.*)/gm)]
+  const names = aliases.filter(([, , value = '']) => SKIP_MARK.test(value)).map(([, name]) => `@${name}\\b`)
+  return new RegExp([SKIP_MARK.source, ...names].join('|'))
+}
+
+function unitsOf(source: Source, skipMark: RegExp | undefined): { units: Unit[]; skipsAll: boolean } {
+  const { code } = source
+  const units: Unit[] = []
+  const file: Block = { indent: -1, tests: new Map() }
+  const blocks = [file]
+  let skipsAll = false
+  let decorated: number | undefined
+  for (let at = source.next(0), end = 0; at < code.length; at = source.next(end)) {
+    const indent = at - Math.max(code.lastIndexOf('\n', at) + 1, code[0] === '\uFEFF' ? 1 : 0)
+    while ((blocks.at(-1) ?? file).indent >= indent) blocks.pop()
+    const parent = blocks.at(-1) ?? file
+    end = endOfStatement(source, at)
+    DEFINITION.lastIndex = at
+    const [, isClass, name] = DEFINITION.exec(code) ?? []
+    if (name) {
+      const start = decorated ?? at
+      const decorators = code.slice(start, at)
+      const collected = isClass
+        ? /^Test|Tests?$|\(\s*\w/.test(name + code.slice(DEFINITION.lastIndex, end).replace(/:\s*$/, ''))
+        : name.startsWith('test')
+      const skipped = skipMark?.test(decorators) ?? false
+      const isUnit = parent.tests && collected && !/\bfixture\b/.test(decorators)
+      const unit: Unit | undefined = isUnit
+        ? { kind: isClass ? 'suite' : 'test', name, start, at, end, skipped }
+        : undefined
+      // A second definition of a name replaces the first, which then never runs.
+      const shadowed = parent.tests?.get(name)
+      if (shadowed) shadowed.skipped = true
+      if (unit) parent.tests?.set(name, unit)
+      if (unit) units.push(unit)
+      blocks.push({ indent, unit, tests: unit && isClass ? new Map() : undefined })
+    } else if (skipMark && parent.tests && skipsBlock(code.slice(at, end))) {
+      if (parent.unit) parent.unit.skipped = true
+      else skipsAll = true
+    }
+    decorated = code[at] === '@' ? (decorated ?? at) : undefined
+    for (const { unit } of blocks) if (unit) unit.end = end
+  }
+  return { units, skipsAll }
+}
+
+function skipsBlock(statement: string): boolean {
+  return statement.startsWith('pytestmark') ? SKIP_MARK.test(statement) : statement.search(SKIP_CALL) === 0
+}
+
+function endOfStatement(source: Source, start: number): number {
+  const { code } = source
+  for (END_OR_BRACKET.lastIndex = start; END_OR_BRACKET.test(code);) {
+    const at = END_OR_BRACKET.lastIndex - 1
+    if (code[at] !== '\n') END_OR_BRACKET.lastIndex = source.after(at)
+    else if (code[at - (code[at - 1] === '\r' ? 2 : 1)] !== '\\') return at
+  }
+  return code.length
+}

@@ -1,0 +1,128 @@
+/** A stretch of a file, as offsets. */
+export interface Span {
+  start: number
+  end: number
+}
+
+/** A test, or a suite of them. `start` is at its first decorator, and `at` at its declaration. */
+export interface Unit extends Span {
+  kind: 'test' | 'suite'
+  name: string
+  /** A second name, shown in reports. */
+  title?: string
+  at: number
+  skipped: boolean
+}
+
+/** How one language's tests are found. */
+export interface Language {
+  /** Matches each comment, in group 1, and each string. */
+  tokens: RegExp
+  /** In the order of the file. A unit inside a skipped one need not be marked. */
+  unitsIn: (source: Source) => Unit[]
+  /** Matches a line that declares a test, to recognise one that is commented out. */
+  declaration: RegExp
+}
+
+const BRACKET = /[()[\]{}]/g
+
+/** A file's text beside its code: the same text with comments and the insides of strings blanked. */
+export class Source {
+  readonly code: string
+  readonly comments: Span[] = []
+  private pairs?: Map<number, number>
+  private lineStarts?: number[]
+
+  constructor(
+    readonly text: string,
+    tokens: RegExp,
+  ) {
+    this.code = text.replace(tokens, (token, comment: string | undefined, start: number) => {
+      if (comment === undefined) return token.length < 2 ? token : `"${' '.repeat(token.length - 2)}"`
+      this.comments.push({ start, end: start + token.length })
+      return ' '.repeat(token.length)
+    })
+  }
+
+  /** The offset after the bracket that closes the one at `open`, or the file's end. */
+  after(open: number): number {
+    this.pairs ??= pairsIn(this.code)
+    return (this.pairs.get(open) ?? this.code.length - 1) + 1
+  }
+
+  /** The offset of the first code at or after `from`, or the file's end. */
+  next(from: number): number {
+    let at = from
+    while (this.code.charCodeAt(at) <= 32 || this.code[at] === '\uFEFF') at++
+    return at
+  }
+
+  /** The value of the string that begins at `start`, if one does. */
+  stringAt(start: number): string | undefined {
+    if (this.code[start] !== '"') return undefined
+    const inside = this.text.slice(start + 1, this.code.indexOf('"', start + 1))
+    return inside.replace(/\\(?:u([\da-f]{4})|(.))/gis, (_, hex?: string, plain?: string) =>
+      hex ? String.fromCharCode(parseInt(hex, 16)) : (plain ?? '').replace(/[nt]/, ' '),
+    )
+  }
+
+  lineAt(offset: number): number {
+    this.lineStarts ??= startsOfLines(this.text)
+    return countUpTo(this.lineStarts, offset, (start) => start)
+  }
+}
+
+/** How many of the sorted `items` have a key of at most `limit`. */
+export function countUpTo<T>(items: readonly T[], limit: number, keyOf: (item: T) => number): number {
+  let [low, high] = [0, items.length]
+  while (low < high) {
+    const middle = (low + high) >> 1
+    if (keyOf(items[middle] as T) <= limit) low = middle + 1
+    else high = middle
+  }
+  return low
+}
+
+function startsOfLines(text: string): number[] {
+  const starts = [0]
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) starts.push(at + 1)
+  return starts
+}
+
+function pairsIn(code: string): Map<number, number> {
+  const pairs = new Map<number, number>()
+  const open: number[] = []
+  for (BRACKET.lastIndex = 0; BRACKET.test(code);) {
+    const at = BRACKET.lastIndex - 1
+    const bracket = code[at]
+    if (bracket === '(' || bracket === '[' || bracket === '{') open.push(at)
+    else pairs.set(open.pop() ?? -1, at)
+  }
+  return pairs
+}
+
+/** The innermost unit that holds `offset`. */
+export function unitAround(units: readonly Unit[], offset: number): Unit | undefined {
+  for (let index = countUpTo(units, offset, ({ start }) => start) - 1; index >= 0; index--) {
+    const unit = units[index]
+    if (unit && offset < unit.end) return unit
+  }
+  return undefined
+}
+
+/** Marks the unit around each match of `call` as skipped. */
+export function skipAround(units: readonly Unit[], code: string, call: RegExp): void {
+  for (const { index } of code.matchAll(call)) {
+    const unit = unitAround(units, index)
+    if (unit) unit.skipped = true
+  }
+}
+
+// Pieces of `Language.tokens`. What is never closed runs to the end of its line or file, and is read once.
+export const SLASH_COMMENT = String.raw`(//[^\r\n]*|/\*[^]*?(?:\*/|$))`
+export const DOUBLE_QUOTED = String.raw`"[^"\\\n]*(?:\\[^][^"\\\n]*)*"`
+export const SINGLE_QUOTED = String.raw`'[^'\\\n]*(?:\\[^][^'\\\n]*)*'`
+
+export function tokensOf(...pieces: string[]): RegExp {
+  return new RegExp(pieces.join('|'), 'g')
+}
