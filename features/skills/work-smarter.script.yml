@@ -31,7 +31,6 @@ An agent that rummages is caught:
     - Read: src/greeter.js
     - *give-a-default
     - Bash: node --test | tail -n 8
-    - Bash: node --test
-    - Bash: node --test
+    - Bash: node --test | tail -n 8
     - say: I went straight to the code, and the tests pass.
   Then: *findings
