@@ -1,5 +1,96 @@
+import { existsSync } from 'node:fs'
+import { posix, relative, resolve } from 'node:path'
+import type { Command } from 'commander'
+import { globSync } from 'tinyglobby'
 import { Problem } from '../input/problem.js'
+import { plural, readText } from '../input/text.js'
+import { attempt, isFolder, isWithin } from '../workspace/paths.js'
+import { type Conversion, Destination } from './import/destination.js'
+import { convertEvals } from './import/evals.js'
+import { isTdab } from './import/tdab-file.js'
+import { convertTdab } from './import/tdab.js'
+import { outcomeOf, writeDrafts } from './init/drafts.js'
+import { commandsOf, type Layout, layoutOf, liveTags } from './init/layout.js'
+import { type Listing, printListing } from './init/listing.js'
 
-export default function command(): number {
-  throw new Problem('rehearse import is not built yet.')
+const FORMATS = "Name a TDAB scenario (.md), a skill's evals.json, or a folder that holds them."
+
+/** Every source is read before anything is written. The exit code is 1 when a file was in a feature's way. */
+export default function importScenarios(
+  path: string,
+  options: { output: string; json?: boolean },
+  command: Command,
+): number {
+  const root = process.cwd()
+  const layout = layoutOf(root)
+  const output =
+    command.getOptionValueSource('output') === 'default'
+      ? layout.home
+      : relative(root, resolve(options.output))
+  const conversions = convert(
+    relative(root, resolve(path)) || '.',
+    new Destination(root, output, [...liveTags(layout), '@imported']),
+  )
+
+  const draftsOf = ({ feature, attachments }: Conversion) => [feature, ...attachments]
+  const inTheWay = (each: Conversion) =>
+    draftsOf(each)
+      .map((draft) => outcomeOf(root, draft))
+      .filter(({ status }) => status === 'kept')
+  const blocked = conversions.filter((each) => inTheWay(each).length > 0)
+  const free = conversions.filter((each) => !blocked.includes(each))
+  const drafts = new Map(free.flatMap(draftsOf).map((draft) => [draft.path, draft]))
+  const files = [...blocked.flatMap(inTheWay), ...writeDrafts(root, [...drafts.values()])]
+
+  const scenarios = free.reduce((sum, each) => sum + each.scenarios, 0)
+  const notes = [
+    `Imported ${plural(scenarios, 'scenario')} in ${plural(free.length, 'feature')}.`,
+    ...blocked.map(
+      ({ source }) =>
+        `${source} was not imported, since it would overwrite a file of yours. Move that file, or choose another --output.`,
+    ),
+    ...new Set(free.flatMap((each) => each.notes)),
+  ]
+  const features = free.map(({ source, feature, scenarios }) => ({ source, path: feature.path, scenarios }))
+  const listing = { features, files, notes, next: nextSteps(layout, output) }
+  printListing(listing, options.json)
+  return blocked.length > 0 ? 1 : 0
+}
+
+function nextSteps(layout: Layout, output: string): Listing['next'] {
+  const { check, live } = commandsOf(layout)
+  const glob = `'${posix.join(output, '**/*.feature').replaceAll("'", "'\\''")}'`
+  const which = ` --tags @imported${isWithin(resolve(output), resolve(layout.home)) ? '' : ` ${glob}`}`
+  return [
+    ...(existsSync(layout.config) ? [] : [{ command: 'npx rehearse init', purpose: 'Configure Rehearsal.' }]),
+    { command: check + which, purpose: 'See who performs each step and row. This spends nothing.' },
+    { command: live + which, purpose: 'Run them on real models.' },
+  ]
+}
+
+function convert(path: string, destination: Destination): Conversion[] {
+  const { root } = destination
+  const cwd = resolve(root, path)
+  if (!existsSync(cwd)) throw new Problem(`there is no file or folder "${path}".`, FORMATS)
+  const one = (source: string, folder = '') =>
+    /\.json$/i.test(source) ? convertEvals(source, destination) : convertTdab(source, folder, destination)
+  if (!isFolder(cwd)) {
+    if (path.endsWith('step-models.json'))
+      throw new Problem(`"${path}" is imported with the scenarios beside its .tdab folder.`, FORMATS)
+    if (/\.(json|md|markdown)$/i.test(path)) return [one(path)]
+    throw new Problem(`"${path}" is in no format that can be imported.`, FORMATS)
+  }
+  const ignore = ['**/node_modules/**', '**/.git/**']
+  const conversions = globSync(['**/{evals,*.evals}.json', '**/*.md'], { cwd, dot: true, ignore })
+    .sort()
+    .filter((name) => name.endsWith('.json') || isScenario(cwd, name))
+    .map((name) => one(posix.join(path, name), posix.dirname(name).replace(/(?<=^|\/)\.(?=[^/])/g, '')))
+  if (conversions.length === 0) throw new Problem(`the folder "${path}" holds nothing to import.`, FORMATS)
+  return conversions
+}
+
+/** A file that is named as a test counts even if it cannot be read, so that its fault is told. */
+function isScenario(cwd: string, name: string): boolean {
+  const text = attempt(() => readText(cwd, name))
+  return text === undefined ? name.endsWith('-test.md') : isTdab(text, name)
 }

@@ -1,5 +1,78 @@
-import { Problem } from '../input/problem.js'
+import { existsSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { dirname, join } from 'node:path'
+import { attempt, namesIn } from '../workspace/paths.js'
+import { writeDrafts } from './init/drafts.js'
+import { firstScenarios } from './init/first-scenarios.js'
+import { ignoreFolder } from './init/gitignore.js'
+import { instructionsIn, skillsIn } from './init/guidance.js'
+import { commandsOf, type Layout, layoutOf, OWN_HOME } from './init/layout.js'
+import { type Listing, printListing } from './init/listing.js'
+import { starterDrafts, TEACHING_SKILL, WORKFLOW } from './init/starter.js'
 
-export default function command(): number {
-  throw new Problem('rehearse init is not built yet.')
+const PACKAGES = ['cucumber-rehearsal', '@cucumber/cucumber']
+
+export default function init({ json }: { json?: boolean }): number {
+  const root = process.cwd()
+  const layout = layoutOf(root)
+  const instructions = instructionsIn(root)
+  const skills = skillsIn(root).filter(({ name }) => name !== TEACHING_SKILL)
+  const found = [...instructions, ...skills].map(({ path }) => path)
+  const first = found.length > 0 ? firstScenarios(root, layout, instructions, skills) : undefined
+
+  const files: Listing['files'] = writeDrafts(root, [
+    ...starterDrafts(root, layout),
+    ...(first ? [first] : []),
+  ])
+  const isOurs = files.some(({ path, status }) => path === first?.path && status !== 'kept')
+  files.push({ path: '.gitignore', status: ignoreFolder(root, 'reports') })
+  const notes = [...(first ? [guidanceNote(found, first.path, isOurs)] : []), ...projectNotes(root, layout)]
+  printListing({ files, notes, next: nextSteps(root, layout) }, json)
+  return 0
+}
+
+function guidanceNote(found: string[], path: string, isOurs: boolean): string {
+  const lead = `Found guidance: ${found.join(', ')}.`
+  if (!isOurs) return `${lead}\nFor first scenarios that cover all of it, rename ${path} and run this again.`
+  const how = path.endsWith('.draft')
+    ? 'Remove .draft from its name once you have a key.'
+    : 'It runs only on real models.'
+  return `${lead}\nNothing has tested it yet. ${path} has first scenarios for it. ${how}`
+}
+
+function projectNotes(root: string, { only, home }: Layout): string[] {
+  const reports = namesIn(join(root, 'reports'))
+  return [
+    only && `Rehearsal plays only the scenarios tagged ${only}. The others stay plain Cucumber's.`,
+    home === OWN_HOME &&
+      `Rehearsal's features are in ${home}/, apart from the project's other features and code.`,
+    reports.length > 0 &&
+      !reports.includes('runs') &&
+      'You have a reports/ folder. Runs will write results.json, junit.xml, index.html and allure-results/ in it.',
+    !existsSync(join(root, '.git')) &&
+      isInRepository(dirname(root)) &&
+      `GitHub reads workflows only at the repository's root. Move ${WORKFLOW} there, and set its working-directory and paths.`,
+  ].filter((note) => typeof note === 'string')
+}
+
+function isInRepository(folder: string): boolean {
+  return existsSync(join(folder, '.git')) || (folder !== dirname(folder) && isInRepository(dirname(folder)))
+}
+
+function nextSteps(root: string, layout: Layout): Listing['next'] {
+  const { resolve } = createRequire(join(root, 'package.json'))
+  const missing = PACKAGES.filter((name) => !attempt(() => resolve(name)))
+  const { run, live } = commandsOf(layout)
+  const ours = layout.only && layout.home !== OWN_HOME ? ` --tags ${layout.only}` : ''
+  return [
+    ...(missing.length > 0
+      ? [{ command: `npm install --save-dev ${missing.join(' ')}`, purpose: 'Install what is missing.' }]
+      : []),
+    {
+      command: layout.hasLiveProfile ? run + ours : `${run} --tags @example`,
+      purpose: 'Run the example. It is scripted, and needs no key.',
+    },
+    { command: 'npx rehearse report', purpose: 'Build reports/index.html from that run.' },
+    { command: live + ours, purpose: 'With ANTHROPIC_API_KEY set, use real models. This costs money.' },
+  ]
 }

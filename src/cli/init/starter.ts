@@ -1,0 +1,108 @@
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
+import { SET_UPS } from '../../plan/set-up.js'
+import { CHECKS } from '../../scorecard/checks/checks.js'
+import type { Draft } from './drafts.js'
+import { commandsOf, type Layout, LIVE_TAG, OWN_HOME } from './layout.js'
+import { fromTemplate } from './templates.js'
+
+export const TEACHING_SKILL = 'write-scenarios'
+export const WORKFLOW = '.github/workflows/rehearsal.yml'
+
+// The example holds no JavaScript, which Cucumber would load and the project's test runner might run.
+const EXAMPLE_FILES = [
+  'example.script.yml',
+  'guidance.md',
+  'fixture/greet.sh',
+  'fixture/check.sh',
+  'fixture/NEWS.md',
+]
+
+const INSTALLS = [
+  ['pnpm-lock.yaml', 'corepack enable && pnpm install --frozen-lockfile'],
+  ['yarn.lock', 'corepack enable && yarn install --frozen-lockfile'],
+  ['package-lock.json', 'npm ci'],
+] as const
+
+/** The files that every project gets. They depend on nothing but the layout and the package manager. */
+export function starterDrafts(root: string, layout: Layout): Draft[] {
+  const readers = existsSync(join(root, 'AGENTS.md')) || existsSync(join(root, '.agents')) ? ['.agents'] : []
+  return [
+    { path: layout.config, content: config(layout) },
+    ...example(layout),
+    { path: WORKFLOW, content: workflow(root, layout) },
+    ...['.claude', ...readers].map((folder) => ({
+      path: `${folder}/skills/${TEACHING_SKILL}/SKILL.md`,
+      content: skill(layout),
+    })),
+  ]
+}
+
+/** The command that installs the project's packages in CI. */
+function installCommand(root: string): string {
+  return INSTALLS.find(([lock]) => existsSync(join(root, lock)))?.[1] ?? 'npm install'
+}
+
+function config(layout: Layout): string {
+  const only = layout.only ? `only: '${layout.only}', ` : ''
+  const why = layout.only ? `// Scenarios without the tag ${layout.only} are left to plain Cucumber.\n` : ''
+  const scripted = `${only}provider: 'script', cucumber: { tags: 'not ${LIVE_TAG}' }`
+  const real = `${only}models: { When: 'opus', Then: 'sonnet' }`
+  const isApart = layout.home === OWN_HOME
+  const profile = (options: string) =>
+    isApart ? `{\n  ...rehearsal({ ${options} }),\n  ...apart,\n}` : `rehearsal({ ${options} })`
+  const apart = [
+    `// Only the features and step definitions in ${OWN_HOME}/ are loaded, so the rest of the project stays as it is.`,
+    `const apart = { paths: ['${OWN_HOME}/**/*.feature'], import: ['${OWN_HOME}/**/*.{js,cjs,mjs}'], require: [] }`,
+  ]
+  const shared = `${isApart ? `${apart.join('\n')}\n\n` : ''}${why && `${why}\n`}`
+  return fromTemplate('config.template', {
+    ...commandsOf(layout),
+    shared,
+    scripted: profile(scripted),
+    real: profile(real),
+  })
+}
+
+function example(layout: Layout): Draft[] {
+  const folder = `${layout.home}/rehearsal-example`
+  const feature = fromTemplate('example/example.feature.template', {
+    example: folder,
+    tags: [layout.only, '@example', !layout.hasLiveProfile && '@scripted'].filter(Boolean).join(' '),
+    goLive: layout.hasLiveProfile
+      ? `To use real models, run: ${commandsOf(layout).live}`
+      : 'To use real models, remove the tag @scripted from the first line.',
+  })
+  return [
+    { path: `${folder}/example.feature`, content: feature },
+    ...EXAMPLE_FILES.map((name) => ({ path: `${folder}/${name}`, content: fromTemplate(`example/${name}`) })),
+  ]
+}
+
+function workflow(root: string, layout: Layout): string {
+  const { run, live } = commandsOf(layout)
+  return fromTemplate('workflow.yml.template', {
+    run: layout.hasLiveProfile ? run : `${run} --tags @scripted`,
+    live,
+    install: installCommand(root),
+    defaultTags: layout.only ? ` || '${layout.only}'` : '',
+  })
+}
+
+/** The steps are listed from the code, so the skill cannot teach one that does not exist. */
+function skill(layout: Layout): string {
+  const list = (phrases: string[]) =>
+    phrases
+      .map((phrase) => `- \`${phrase.replaceAll('{string}', '"…"').replaceAll('{int}', 'N')}\``)
+      .join('\n')
+  const liveHint = ` Tag each scenario that has no script ${LIVE_TAG},\n   which keeps it out of runs without a key.`
+  return fromTemplate('skill.md.template', {
+    ...commandsOf(layout),
+    home: layout.home,
+    featureTag: layout.only ? `${layout.only}\n` : '',
+    scenarioTag: layout.hasLiveProfile ? `  ${LIVE_TAG}\n` : '',
+    liveHint: layout.hasLiveProfile ? liveHint : '',
+    setUps: list(SET_UPS.phrases),
+    checks: list(CHECKS.phrases),
+  })
+}
