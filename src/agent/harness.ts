@@ -14,7 +14,7 @@ const SPOKEN: Record<ClientName, Provider[]> = {
 }
 
 /** The harness that really plays: a signed-in Claude Code is the only way to its models. */
-function harnessOf({ harness, cast }: Casting): HarnessName {
+export function harnessOf({ harness, cast }: Casting): HarnessName {
   return cast.provider === 'claude-code' ? 'claude-code' : harness
 }
 

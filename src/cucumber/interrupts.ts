@@ -21,14 +21,18 @@ function listen(listener: (signal: NodeJS.Signals) => void): () => void {
 }
 
 /** The first Ctrl-C or SIGTERM calls `stop`, and the second leaves at once. Returns the way to stop listening. */
-export function onInterrupt(stderr: { write(text: string): unknown }, stop: () => void): () => void {
+export function onInterrupt(
+  stderr: { write(text: string): unknown },
+  stop: () => void,
+  note = 'Finally steps still run',
+): () => void {
   let firstAt: number | undefined
   return listen((signal) => {
     const code = 128 + constants.signals[signal]
     if (firstAt !== undefined) return void (Date.now() - firstAt > ECHO_MS && process.exit(code))
     firstAt = Date.now()
     process.once('exit', () => (process.exitCode = code))
-    stderr.write('\nStopping: Finally steps still run. Press Ctrl-C again to leave at once.\n')
+    stderr.write(`\nStopping: ${note}. Press Ctrl-C again to leave at once.\n`)
     stop()
   })
 }

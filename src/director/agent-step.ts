@@ -28,7 +28,7 @@ function closingTool(name: string, field: string, description: string): Tool {
   }
 }
 
-const CLOSING_TOOLS = [
+export const CLOSING_TOOLS = [
   closingTool('step_done', 'summary', 'Ends the step as done. Say in a sentence what you did.'),
   closingTool('step_abort', 'reason', 'Ends the step as impossible. Say why.'),
 ]

@@ -81,7 +81,11 @@ export class ScriptFile {
   }
 
   /** A step is named by its text or, where `byRole` says that no other step could be meant, by its role. */
-  entryFor(scenario: ScenarioSource, step: StepSource, byRole: boolean): ScriptEntry {
+  entryFor(
+    scenario: Pick<ScenarioSource, 'name' | 'outline'>,
+    step: Omit<StepSource, 'line' | 'plain'>,
+    byRole: boolean,
+  ): ScriptEntry {
     const own = keyOf(this.scenarios, [scenario.name, scenario.outline?.name])
     const shared = keyOf(this.scenarios, [EVERY_SCENARIO])
     const names = [

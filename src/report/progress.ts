@@ -19,8 +19,12 @@ export interface ProgressDisplay {
 
 /** A redrawn area on a terminal, and plain lines in CI or a pipe. */
 export function showProgress(stream: Output, env: NodeJS.ProcessEnv): ProgressDisplay {
+  return canRedraw(stream, env) ? redrawn(stream) : plainLines(stream)
+}
+
+export function canRedraw(stream: Output, env: NodeJS.ProcessEnv): boolean {
   const inCi = !['', '0', 'false'].includes(env.CI ?? '')
-  return stream.isTTY && !inCi && env.TERM !== 'dumb' ? redrawn(stream) : plainLines(stream)
+  return Boolean(stream.isTTY) && !inCi && env.TERM !== 'dumb'
 }
 
 function redrawn(stream: Output): ProgressDisplay {

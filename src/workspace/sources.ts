@@ -21,7 +21,7 @@ interface Layer {
   preparedIn: readonly string[]
 }
 
-function asFolder(workspace: Workspace): FolderWorkspace {
+export function asFolder(workspace: Workspace): FolderWorkspace {
   if (workspace instanceof FolderWorkspace) return workspace
   throw new TypeError('Sources fills only workspaces from createWorkspace.')
 }

@@ -7,7 +7,7 @@ import type { Env } from '../options/options.js'
 import { attempt, isWithin, linkTarget, namesIn, realPath, SYSTEM_PATH } from './paths.js'
 
 // A pid means something only in its own namespace, and containers may share a temp folder.
-const PID_SPACE = linkTarget('/proc/self/ns/pid')?.replace(/\D/g, '') ?? '0'
+export const PID_SPACE = linkTarget('/proc/self/ns/pid')?.replace(/\D/g, '') ?? '0'
 const OWNED = new RegExp(`^rehearsal-(\\d+)-${PID_SPACE}-\\w{6}$`)
 
 function tempRoots(env: Env): string[] {
@@ -42,7 +42,7 @@ export async function removeFolder(folder: string, { small = false } = {}): Prom
   })
 }
 
-function isAlive(pid: number): boolean {
+export function isAlive(pid: number): boolean {
   try {
     return process.kill(pid, 0)
   } catch (error) {
