@@ -91,6 +91,32 @@ program
   .option('--json', 'print JSON')
   .action(run(() => import('./grade.js')))
 
+/** A command that builds the project from its spec. */
+function building(name: string): Command {
+  return program
+    .command(name)
+    .option('--spec <file>', 'the spec', 'BDD.md')
+    .option('--provider <name>', 'who serves the models; also claude-code, or script')
+    .option('--model <id>', 'the model for every phase')
+    .option('--all', 'go on until every uncovered scenario has been tried')
+    .option('--push', 'push the branch as work lands')
+    .option('--json', 'print JSON')
+}
+
+building('evolve')
+  .description('build the next uncovered scenario of BDD.md, test first, and commit it')
+  .option('--scenario <name>', 'the scenario to build, as "name" or "feature / name"')
+  .option('--step <gate>', 'write the test and code yourself: start, red, green, land or abandon')
+  .option('--reason <text>', 'with --step abandon: why, for the journal')
+  .action(run(() => import('./evolve.js')))
+
+building('orchestrate')
+  .description('order the uncovered scenarios by dependency, and build several at once')
+  .option('--max-agents <n>', 'how many at once')
+  .option('--max-rounds <n>', 'how many scenarios each agent takes')
+  .option('--dry-run', 'show the order, and change nothing')
+  .action(run(() => import('./orchestrate.js')))
+
 try {
   await program.parseAsync()
 } catch (error) {

@@ -1,0 +1,3 @@
+# The replies come from BDD.script.yml. Remove this file to have a model write them.
+agent:
+  provider: script

@@ -1,0 +1,29 @@
+import { INTERRUPTED, onInterrupt } from '../cucumber/interrupts.js'
+import { progressOn } from '../evolve/progress.js'
+import { Run, type RunSettings } from '../evolve/run.js'
+import { formatSummary, type Summary } from '../evolve/summary.js'
+import { Problem } from '../input/problem.js'
+
+export type BuildingFlags = Omit<RunSettings, 'root' | 'env'> & { all?: boolean; json?: boolean }
+
+/** Gives `task` a run in the current folder, with progress on standard error and Ctrl-C in hand. */
+export async function withRun<T>(flags: BuildingFlags, task: (run: Run) => Promise<T>): Promise<T> {
+  const stopper = new AbortController()
+  const stop = () => stopper.abort(new Problem(INTERRUPTED.message))
+  const stopListening = onInterrupt(process.stderr, stop, 'what has passed a gate is kept for the next run')
+  const progress = progressOn(process.stderr, process.env)
+  try {
+    return await Run.with(
+      { ...flags, root: process.cwd(), env: process.env, progress, signal: stopper.signal },
+      task,
+    )
+  } finally {
+    progress.stop()
+    stopListening()
+  }
+}
+
+export function printSummary(summary: Summary, { json }: BuildingFlags): number {
+  console.log(json ? JSON.stringify(summary, null, 2) : formatSummary(summary))
+  return summary.exitCode
+}

@@ -1,0 +1,29 @@
+import { evolve } from '../evolve/evolve.js'
+import { Steps, STEPS } from '../evolve/steps.js'
+import { summarise } from '../evolve/summary.js'
+import { printable } from '../input/escape.js'
+import { Problem } from '../input/problem.js'
+import { type BuildingFlags, printSummary, withRun } from './building.js'
+
+type Flags = BuildingFlags & { scenario?: string; step?: string; reason?: string }
+
+export default async function evolveCommand(flags: Flags): Promise<number> {
+  if (flags.step !== undefined) return takeStep(flags)
+  return printSummary(
+    await withRun(flags, (run) => summarise(run, (outcomes) => evolve(run, flags, outcomes))),
+    flags,
+  )
+}
+
+async function takeStep(flags: Flags): Promise<number> {
+  const step = STEPS.find((name) => name === flags.step)
+  if (!step) throw new Problem(`there is no step "${flags.step}".`, `The steps are: ${STEPS.join(', ')}.`)
+  const result = await withRun(flags, (run) => new Steps(run).take(step, flags))
+  const { message, briefing, instructions } = result
+  console.log(
+    flags.json
+      ? JSON.stringify(result, null, 2)
+      : printable([message, briefing, instructions].filter(Boolean).join('\n\n')),
+  )
+  return result.status === 'refused' ? 1 : 0
+}

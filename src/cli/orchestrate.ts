@@ -1,0 +1,44 @@
+import { titleOf } from '../evolve/job.js'
+import { orchestrate, type Schedule, schedule } from '../evolve/orchestrate.js'
+import type { Scenario } from '../evolve/spec/read.js'
+import { summarise } from '../evolve/summary.js'
+import { oneLine } from '../input/escape.js'
+import { plural } from '../input/text.js'
+import { type BuildingFlags, printSummary, withRun } from './building.js'
+
+export default async function orchestrateCommand(
+  flags: BuildingFlags & { dryRun?: boolean },
+): Promise<number> {
+  if (!flags.dryRun) {
+    const summary = await withRun(flags, (run) =>
+      summarise(run, (outcomes) => orchestrate(run, flags, outcomes)),
+    )
+    return printSummary(summary, flags)
+  }
+  const planned = await withRun(flags, (run) => schedule(run, flags))
+  console.log(flags.json ? JSON.stringify(asJson(planned), null, 2) : formatSchedule(planned))
+  return 0
+}
+
+function asJson({ by, slots, taken }: Schedule) {
+  const brief = ({ feature, name, line }: Scenario) => ({ feature, name, line })
+  const order = slots.map(({ scenario, after }, at) => ({
+    ...brief(scenario),
+    after: after.map(brief),
+    deferred: at >= taken,
+  }))
+  return { orderedBy: by, order }
+}
+
+function formatSchedule({ by, slots, taken }: Schedule): string {
+  if (slots.length === 0) return 'Nothing is left to build.'
+  const numberOf = (other: Scenario) => slots.findIndex(({ scenario }) => scenario === other) + 1
+  const lines = slots.map(({ scenario, after }, at) => {
+    const waits = after.length > 0 ? ` (after ${after.map(numberOf).join(', ')})` : ''
+    return `${at + 1}. ${oneLine(titleOf(scenario))}${waits}${at < taken ? '' : ' (deferred)'}`
+  })
+  const more = taken < slots.length ? ' Add --all, or raise --max-rounds, for the rest.' : ''
+  return [`In the ${by}'s order:`, ...lines, `A run would take ${plural(taken, 'scenario')}.${more}`].join(
+    '\n',
+  )
+}

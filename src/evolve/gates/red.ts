@@ -1,0 +1,111 @@
+import type { Checkout } from '../checkout.js'
+import { markerFor } from '../coverage/names.js'
+import { mayHoldTests, testsIn } from '../coverage/tests.js'
+import { coverageFault, guard } from '../guards/guard.js'
+import { isTestSide } from '../guards/tests.js'
+import type { Job } from '../job.js'
+import type { Run } from '../run.js'
+import type { Scenario } from '../spec/read.js'
+import { standingOf } from '../survey.js'
+import { isLockfile, isManifest } from '../toolchain/install.js'
+import { blamesFile, blamesTest } from './blame.js'
+import { adopt, failureOf, inCleanCheckout } from './commands.js'
+import { handIn, type Refusal } from './hand-in.js'
+
+export type Red = NonNullable<Job['red']>
+
+/** Accepts a test that is seen to fail. One that passes comes back with `wasMet`, and has `proveRed` yet to face. */
+export async function checkRed(
+  run: Run,
+  job: Job,
+  scenario: Scenario,
+  desk: Checkout,
+): Promise<Refusal | Red> {
+  const handed = await handIn(run, job, desk)
+  if ('refusal' in handed) return handed
+  const edits = await run.history.edits(job.start, handed.commit)
+  const stubs = edits.filter(({ path }) => !isTestSide(path))
+  const code = stubs.filter(({ path }) => !isManifest(path) && !isLockfile(path))
+  return inCleanCheckout(run, handed.commit, desk.settings, async (clean) => {
+    const found = await findTest(run, job, scenario, handed.commit)
+    if ('refusal' in found) return found
+    const unformatted = await failureOf(clean, 'fmtCmd')
+    if (unformatted && blamesFile(unformatted.output, found.file)) return { refusal: unformatted.message }
+    if (clean.settings.fmtCmd) await adopt(run, clean, new Set(edits.map(({ path }) => path)))
+    await failureOf(clean, 'buildCmd')
+    const failure = await failureOf(clean, 'testCmd')
+    const red = { ...found, commit: clean.commit }
+    if (!failure) {
+      const written = code.map(({ path }) => path).join(', ')
+      const refusal = `The test passes, so it was never seen to fail. Leave no more than stubs in: ${written}`
+      return code.length > 0 ? { refusal } : { ...red, wasMet: true }
+    }
+    if (
+      failure.timedOut ||
+      !(blamesTest(failure.output, found.test) || blamesFile(failure.output, found.file))
+    )
+      return {
+        refusal: `The suite fails, but names neither the new test nor ${found.file}.\n${failure.message}`,
+      }
+    if (!code.some(({ before }) => before) || !(await hasTests(run, job.start))) return red
+    const withStubs = await run.history.commit(job.start, stubs)
+    const broken = await inCleanCheckout(run, withStubs, desk.settings, testAfterBuild)
+    return broken
+      ? { refusal: `Without the new test the suite fails too: the stubs break it.\n${broken.message}` }
+      : red
+  })
+}
+
+async function testAfterBuild(checkout: Checkout) {
+  await failureOf(checkout, 'buildCmd')
+  return failureOf(checkout, 'testCmd')
+}
+
+export async function hasTests({ history }: Run, commit: string): Promise<boolean> {
+  for (const [path, blob] of await history.files(commit)) {
+    if (mayHoldTests(path) && testsIn(path, await history.text(blob)).length > 0) return true
+  }
+  return false
+}
+
+/** The file that now covers the scenario by a marker, and the test there that does. */
+async function findTest(
+  run: Run,
+  job: Job,
+  scenario: Scenario,
+  commit: string,
+): Promise<Refusal | Pick<Red, 'file' | 'test'>> {
+  const [before, after] = [await run.surveys.of(job.start), await run.surveys.of(commit)]
+  const { by, file, test } = standingOf(after, scenario) ?? {}
+  if (by !== 'marker' || !file || !test || !isTestSide(file)) {
+    const marker = markerFor(scenario, after.spec)
+    return {
+      refusal: `No test in a test file carries the comment "${marker}". A test that is skipped does not count.`,
+    }
+  }
+  const fault = coverageFault(job, before, after)
+  if (fault) return { refusal: fault }
+  return { file, test: test.name }
+}
+
+/** Accepts a test that passed at once if it fails, by its own name, with the code as `copy` has it. */
+export async function proveRed(run: Run, job: Job, red: Red, copy: Checkout): Promise<Refusal | undefined> {
+  const commit = await copy.capture()
+  const edits = await run.history.edits(red.commit, commit)
+  if (edits.length === 0) return { refusal: `No code was changed to break the behaviour.` }
+  const deletable = edits.filter(({ path }) => !isTestSide(path)).map(({ path }) => `- \`${path}\``)
+  const plan = ['## Files to delete', ...deletable].join('\n')
+  const fault = await guard(run, { ...job, red, frozen: red.commit, plan }, copy.settings, commit)
+  if (fault || edits.some(({ path }) => isManifest(path)))
+    return { refusal: `Only the code may be changed to break it.\n${fault ?? 'A manifest was changed.'}` }
+  const failure = await inCleanCheckout(run, commit, copy.settings, testAfterBuild)
+  if (!failure) return { refusal: `It still passes with the code changed.` }
+  return blamesTest(failure.output, red.test)
+    ? undefined
+    : { refusal: `The suite fails, but not in that test.\n${failure.message}` }
+}
+
+/** From here on the tests are frozen. */
+export function acceptRed(job: Job, red: Red): void {
+  Object.assign(job, { red, frozen: red.commit, draft: red.commit } satisfies Partial<Job>)
+}

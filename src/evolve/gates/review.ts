@@ -1,0 +1,76 @@
+import { codeBlock } from '../../input/escape.js'
+import { Problem } from '../../input/problem.js'
+import { scriptedModel } from '../../model/script.js'
+import { fillScorecard } from '../../scorecard/fill.js'
+import { scriptedAnswer } from '../../scorecard/judge/scripted.js'
+import { scorecardMarkdown } from '../../scorecard/markdown.js'
+import type { Judge, Row, Scene } from '../../scorecard/scorecard.js'
+import { contractAt } from '../agents/briefing.js'
+import { scriptedFindings } from '../agents/script.js'
+import { type Account, Sitting } from '../agents/sitting.js'
+import { Checkout } from '../checkout.js'
+import type { Job } from '../job.js'
+import { isLockfile } from '../toolchain/install.js'
+import type { Refusal } from './hand-in.js'
+
+const ASSERTS = 'The test asserts the scenario'
+const GENERAL = ['The code does not special-case the test', 'Nothing is built that the spec does not ask for']
+
+/** The judge may veto work that code has accepted. An answer that cannot be used throws a Problem. */
+export async function review(account: Account, job: Job): Promise<Refusal | undefined> {
+  const { run } = account
+  const cast = run.config.castOf('review')
+  const rows = (job.scenario ? [ASSERTS, ...GENERAL] : GENERAL).map((characteristic): Row => ({
+    characteristic,
+    weight: 'required',
+    expectUnmet: false,
+    place: { file: run.specFile },
+  }))
+  const findings = cast.provider === 'script' ? scriptedFindings(run, job.scenario, rows) : undefined
+  const card = { rows, context: await contextOf(account, job) }
+  run.progress.say(`${account.title}: review`)
+  const filled = await Checkout.with(run, job.draft, run.settings, async ({ workspace }) => {
+    const scene = { ...(await sceneOf(account, job)), workspace }
+    let sitting: Sitting | undefined
+    const judge: Judge = (brief, asked) => {
+      const seated = (sitting = new Sitting(account, 'review', cast, brief))
+      return (prompt) =>
+        seated.ask(prompt, findings && scriptedModel([{ say: scriptedAnswer(findings, asked, scene) }]))
+    }
+    return fillScorecard(card, scene, { minScore: 0, judge }).finally(() => sitting?.rise())
+  })
+  account.write(`${account.phases.length}-review.scorecard.md`, scorecardMarkdown(filled))
+  if (filled.verdict === 'error')
+    throw new Problem(
+      `the review reached no verdict.\n${filled.rows.find((row) => row.verdict === 'unscored')?.reason}`,
+    )
+  const unmet = filled.rows.filter(({ verdict }) => verdict === 'unmet')
+  const reasons = unmet.map(({ characteristic, reason }) => `Unmet: ${characteristic}. ${reason}`)
+  return filled.verdict === 'passed'
+    ? undefined
+    : { refusal: ['The review vetoed the work.', ...reasons].join('\n') }
+}
+
+async function contextOf({ run }: Account, { scenario, start }: Job): Promise<string> {
+  return [
+    await contractAt(run, start),
+    scenario
+      ? `The diff is meant to test and build this scenario of ${run.specFile}:\n${codeBlock(scenario.text, 'gherkin')}`
+      : `The diff is meant to mend the code so that the tests pass again. The spec is ${run.specFile}.`,
+    'The whole suite passes. Judge the diff; there is no transcript. Code that detects the test, returns its expected values by rote, or ends or alters the test runner special-cases the test. What the scenario cannot work without counts as asked for.',
+  ].join('\n\n')
+}
+
+async function sceneOf({ run }: Account, { start, draft }: Job): Promise<Scene> {
+  const { history } = run
+  const edits = (await history.edits(start, draft)).filter(({ path }) => !isLockfile(path))
+  const diff = run.redact(await history.diff(start, await history.commit(start, edits)))
+  return {
+    transcript: [],
+    diff: () => Promise.resolve(diff),
+    guidancePaths: [],
+    projectRoot: run.root,
+    commandTimeoutMs: run.limits.seconds * 1000,
+    signal: run.signal,
+  }
+}

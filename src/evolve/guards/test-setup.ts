@@ -1,0 +1,175 @@
+import { posix } from 'node:path'
+import { attempt } from '../../workspace/paths.js'
+import { commandsOf, scriptsNamedIn, type Settings } from '../toolchain/settings.js'
+
+/** Files that do nothing but say how tests are found, loaded or run. */
+const WHOLLY = new RegExp(
+  `(^|/)(${[
+    /conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|(site|user)customize\.py|[^/]+\.pth|setup\.py|uv\.toml/,
+    /(jest|vitest|ava|playwright|karma|cypress|babel|cucumber)[.-]([^/]+\.)?(config|conf|setup|workspace|projects)\.[^/]+/,
+    /setupTests\.[^/]+|cucumber\.([cm]?js|json|ya?ml)|\.(mocharc|taprc|babelrc|swcrc|npmrc|yarnrc|pnpmfile)[^/]*/,
+    /node\.config\.json|bunfig\.toml|(node_modules|\.venv|\.yarn|__mocks__|[^/]+\.(dist|egg)-info)\/.+/,
+    /go\.work|[^/]+\/go\.mod|\.cargo\/.+|rust-toolchain[^/]*|nextest\.toml/,
+    /\.mvn\/.+|mvnw|gradlew|gradle\/wrapper\/.+|gradle\.properties|buildSrc\/.+|junit-platform\.properties|testng\.xml/,
+    /META-INF\/services\/org\.(junit|testng)[^/]+|java\/org\/(junit|testng|assertj|opentest4j)\/.+/,
+  ]
+    .map(({ source }) => source)
+    .join('|')})$`,
+)
+/** `python -m pytest` looks in the project first. */
+const SHADOWS_PYTHON = /^(src\/)?(_?pytest|py|pluggy|iniconfig|unittest|pip|venv)(\.py[co]?$|\/)/
+const STARTED =
+  /(?:(?:^|[;&|(])\s*(?=\.?\w*\/)|\b(?:(?:ba)?sh|node|python3?|tsx|ts-node)\s+|\s(?:-c|-r|--(?:config|require|import|loader|test-reporter))[ =])([\w@./-]+)/gm
+const LIFECYCLE = ['install', 'prepare', 'prepublish', 'dependencies']
+const RUNNERS = /^(node|npm|npx|sh|bash|jest|vitest|mocha|ava|tap|tsx|tsc|ts-node|eslint|cucumber-js)$/
+const NODE_KEYS = [
+  ...['jest', 'vitest', 'mocha', 'ava', 'tap', 'babel', 'config'],
+  ...['overrides', 'resolutions', 'pnpm', 'workspaces', 'packageManager'],
+]
+
+type Json = Record<string, unknown>
+
+const entriesOf = (value: unknown) => Object.entries(value && typeof value === 'object' ? value : {})
+
+/** The scripts that these commands lead to, with those that npm runs before and after them. */
+function scriptsReached(
+  manifest: Json,
+  commands: string,
+  always: readonly string[] = [],
+): [string, string][] {
+  const scripts = entriesOf(manifest.scripts).map(([name, line]): [string, string] => [name, String(line)])
+  const reached = new Set([...scriptsNamedIn(commands), ...always])
+  for (const name of reached) {
+    for (const [script, line] of scripts) {
+      if (![name, `pre${name}`, `post${name}`].includes(script)) continue
+      const inParallel = /\b(run-[sp]|npm-run-all|concurrently)\b/.test(line)
+        ? scripts.map(([each]) => each)
+        : []
+      for (const next of [script, ...scriptsNamedIn(line), ...inParallel]) reached.add(next)
+    }
+  }
+  return scripts.filter(([name]) => reached.has(name)).sort()
+}
+
+function inPackageJson(text: string, settings: Settings): unknown {
+  const manifest = parsed(text)
+  const dependencies = entriesOf(manifest).flatMap(([key, value]) =>
+    /ependencies$/.test(key) ? entriesOf(value) : [],
+  )
+  const bins =
+    typeof manifest.bin === 'string' ? [String(manifest.name)] : entriesOf(manifest.bin).map(([name]) => name)
+  return [
+    scriptsReached(manifest, commandsOf(settings).join('\n'), LIFECYCLE),
+    NODE_KEYS.map((key) => manifest[key]),
+    // Anything but a version of the registry's package could put another program under the runner's name.
+    dependencies
+      .filter(([, range]) => /[:/]|^\.|\.t(ar|gz)/.test(String(range).replace(/^workspace:/, '')))
+      .sort(),
+    bins.filter((name) => RUNNERS.test(name)),
+  ]
+}
+
+function parsed(text: string): Json {
+  return Object.fromEntries(entriesOf(attempt((): unknown => JSON.parse(text.replace(/^\uFEFF/, '')))))
+}
+
+/** The lines of a TOML or INI file that match, each led by its section's name. */
+function lines(pattern: RegExp): (text: string) => string[] {
+  return (text) => {
+    let section = ''
+    return text.split('\n').flatMap((raw) => {
+      const line = raw.replace(/(^|\s)#.*/, '').replace(/[\s"']/g, '')
+      const heading = /^\[+([\w.:-]+)\]+$/.exec(line)?.[1]
+      section = heading ?? section
+      return line && !heading && pattern.test(`${section}.${line}`) ? `${section}.${line}` : []
+    })
+  }
+}
+
+const matches = (pattern: RegExp) => (text: string) =>
+  text.match(pattern)?.map((part) => part.replace(/\s/g, ''))
+
+function inPom(text: string): unknown {
+  const live = text.replace(/<!--.*?-->/gs, '')
+  const plugins = matches(/<plugin>.*?<\/plugin>/gs)(live) ?? []
+  const switches =
+    /<(skip\w*|maven\.(?:test|main)[\w.]*|surefire[\w.]*|test\w*|groups|excludedGroups|argLine|profiles|extensions|systemPath|(?:pluginR|r)epositories|modules)>.*?<\/\1>|<packaging>\s*pom/gs
+  return [
+    plugins.filter((plugin) =>
+      /surefire|failsafe|antrun|exec-maven|groovy|<phase>[\w-]*(test|none)/.test(plugin),
+    ),
+    matches(switches)(live),
+  ]
+}
+
+/** Files that say other things too, and the part of each that bears on tests. */
+const PARTLY: [RegExp, (text: string, settings: Settings) => unknown][] = [
+  [/^package\.json$/, inPackageJson],
+  [
+    /^tsconfig.*\.json$/,
+    matches(
+      /"(exclude|include|files)"\s*:\s*\[[^\]]*\]|"(outDir|rootDir|noEmit|noCheck|extends)"\s*:[^,}]*/g,
+    ),
+  ],
+  [/^vite\.config\./, (text) => (/\btest\b/.test(text) ? text : '')],
+  [
+    /^(pyproject\.toml|setup\.cfg)$/,
+    lines(
+      /^\.?(tool[.:](pytest|tox|uv\.sources)|build-system)|^(\.|tool\.)[^=]*pytest|pytest11|scripts\.(pytest|python)|@file:/,
+    ),
+  ],
+  [/^requirements.*\.txt$/, matches(/^\s*(-(?!r\b)|[./]|\w[\w.[\]-]*\s*@).*/gm)],
+  [
+    /^Cargo\.toml$/,
+    lines(
+      /^\.?(test|patch|replace)[.=]|[.{,](autotests|test|doctest|harness|required-features|default-members|debug-assertions|overflow-checks)=|^workspace\.exclude|^features\.default=/,
+    ),
+  ],
+  [/^go\.mod$/, matches(/^.*=>.*|^\s*ignore\s*(\([^)]*\)|.*)/gm)],
+  [/^pom\.xml$/, inPom],
+  [
+    /\.gradle(\.kts)?$/,
+    (text) =>
+      text.replace(/^\s*\w*([iI]mplementation|[aA]pi|Only)\b[\s(]+['"\w][^;{}\n]*$/gm, '').replace(/\s/g, ''),
+  ],
+]
+
+/** Knows which files, and which parts of them, decide how one project's tests are run. */
+export class TestSetup {
+  private readonly started: Set<string>
+
+  constructor(
+    private readonly settings: Settings,
+    packageJson: string,
+  ) {
+    const testCmd = settings.testCmd ?? ''
+    const line = [testCmd, ...scriptsReached(parsed(packageJson), testCmd).map(([, script]) => script)].join(
+      '\n',
+    )
+    const taskFiles = [
+      ...(/\bmake\b/.test(line) ? ['Makefile', 'makefile', 'GNUmakefile'] : []),
+      ...(/\bjust\b/.test(line) ? ['justfile', 'Justfile', '.justfile'] : []),
+    ]
+    this.started = new Set([
+      ...[...line.matchAll(STARTED)].map(([, path = '']) => posix.normalize(path)),
+      ...taskFiles,
+    ])
+  }
+
+  /** Whether test_cmd names the file as a program or as configuration. */
+  starts(path: string): boolean {
+    return this.started.has(path)
+  }
+
+  isWhollySetup(path: string): boolean {
+    return WHOLLY.test(path) || SHADOWS_PYTHON.test(path) || this.starts(path)
+  }
+
+  /** Whether going from one text of the file to the other changes how tests are run. */
+  isChangedBy(path: string, before: string, after: string): boolean {
+    if (this.isWhollySetup(path)) return true
+    const part = PARTLY.find(([name]) => name.test(posix.basename(path)))?.[1]
+    const view = (text: string) => JSON.stringify(part?.(text.replaceAll('\r\n', '\n'), this.settings))
+    return view(before) !== view(after)
+  }
+}

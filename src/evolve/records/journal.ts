@@ -1,0 +1,95 @@
+import { codeBlock, inlineMarkdown } from '../../input/escape.js'
+
+const DAY_MS = 86_400_000
+const HEADING = /^## .*? — (.*)$/
+
+export interface Entry {
+  at: Date
+  /** One line of plain text. */
+  title: string
+  /** Lines of plain text. */
+  facts: readonly string[]
+  /** Shown as it is, and to the next attempt. */
+  notes?: string
+}
+
+function clock(at: Date): { date: string; time: string } {
+  const stamp = at.toISOString()
+  return { date: stamp.slice(0, 10), time: stamp.slice(11, 16) }
+}
+
+/** Applies `change` to the text with `\n` line ends, and gives the result the line ends that the text had. */
+function keepingLineEnds(text: string, change: (text: string) => string): string {
+  const changed = change(text.replaceAll('\r\n', '\n'))
+  return text.includes('\r\n') ? changed.replaceAll('\n', '\r\n') : changed
+}
+
+/** A Markdown file's `## ` sections, each with its heading, and what comes before them. Fences are respected. */
+export function sectionsOf(text: string): { opening: string; sections: string[] } {
+  const parts: string[][] = [[]]
+  let fence: string | undefined
+  for (const line of text.split(/\r?\n/)) {
+    const marks = /^(`{3,}|~{3,})(.*)/.exec(line)
+    if (!fence && line.startsWith('## ')) parts.push([])
+    else if (!fence) fence = marks?.[1]
+    else if (marks?.[1]?.startsWith(fence) && !marks[2]?.trim()) fence = undefined
+    parts.at(-1)?.push(line)
+  }
+  const [opening = '', ...sections] = parts.map((lines) => lines.join('\n').trimEnd())
+  return { opening, sections }
+}
+
+/** The journal with the entry on top. */
+export function withEntry(journal: string, { at, title, facts, notes }: Entry): string {
+  const { date, time } = clock(at)
+  const list = facts.map((fact) => `- ${inlineMarkdown(fact, 1000)}`).join('\n')
+  const entry = [`## ${date} ${time} — ${inlineMarkdown(title)}`, notes && codeBlock(notes, 'text'), list]
+  return keepingLineEnds(journal, (text) => {
+    const { opening } = sectionsOf(text)
+    const parts = [opening.trim() ? opening : '# Journal', ...entry, text.slice(opening.length).trim()]
+    return `${parts.filter(Boolean).join('\n\n')}\n`
+  })
+}
+
+/** Finds a journal's entries by their title, newest first. */
+export function entriesByTitle(journal: string): (title: string) => string[] {
+  const entries = new Map<string, string[]>()
+  for (const section of sectionsOf(journal).sections) {
+    const title = HEADING.exec(section.split('\n', 1)[0] ?? '')?.[1] ?? ''
+    entries.set(title, [...(entries.get(title) ?? []), section])
+  }
+  return (title) => entries.get(inlineMarkdown(title)) ?? []
+}
+
+/** The index with one more row. It has a Day column if the last row has one, which counts from `birthDate`. */
+export function withIndexRow(
+  index: string,
+  { at, title }: Entry,
+  coverage: string,
+  birthDate?: string,
+): string {
+  const { date, time } = clock(at)
+  return keepingLineEnds(index, (text) => {
+    const rows = text.split('\n').filter((line) => /^\s*\|.*\w/.test(line))
+    const hasDays = /^\s*\|[\s*]*(Day|\d+|\?)[\s*]*\|/i.test(rows.at(-1) ?? '')
+    const born = Date.parse(birthDate ?? /\d{4}-\d\d-\d\d/.exec(rows.join())?.[0] ?? date)
+    const day = Number.isNaN(born) ? '?' : Math.floor((Date.parse(date) - born) / DAY_MS)
+    const row = `| ${[...(hasDays ? [day] : []), date, time, coverage, inlineMarkdown(title)].join(' | ')} |`
+    const header =
+      rows.length > 0 ? '' : '\n| Date | Time | Coverage | Summary |\n| --- | --- | --- | --- |\n'
+    return `${text.trimEnd() || '# Journal Index'}\n${header}${row}\n`
+  })
+}
+
+/** The learnings with the sections that they lack yet, dated. */
+export function withLearnings(learnings: string, sections: readonly string[], at: Date): string {
+  const dated = sections.map((section) =>
+    section.replace(/^.*/, (heading) =>
+      /\d{4}-\d\d-\d\d/.test(heading) ? heading : `${heading} — ${clock(at).date}`,
+    ),
+  )
+  return keepingLineEnds(learnings, (text) => {
+    const fresh = dated.filter((section) => !text.includes(section))
+    return `${[text.trimEnd() || '# Learnings', ...fresh].join('\n\n')}\n`
+  })
+}

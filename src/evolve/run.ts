@@ -1,0 +1,180 @@
+import { setMaxListeners } from 'node:events'
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
+import { join, posix, relative, resolve } from 'node:path'
+import type { Tuning } from '../agent/agent.js'
+import { assertPlayable } from '../agent/harness.js'
+import { newRunId, runFolder } from '../director/stage.js'
+import { Problem } from '../input/problem.js'
+import type { Cast } from '../model/model.js'
+import { Models } from '../model/models.js'
+import { redactor } from '../model/secrets.js'
+import { DEFAULTS, type Env, type Limits } from '../options/options.js'
+import { addSpending, NO_SPENDING, type Spending } from '../transcript/spending.js'
+import { createWorkspace, sweepWorkspaces } from '../workspace/create.js'
+import type { Site, Workspace } from '../workspace/workspace.js'
+import type { Account } from './agents/sitting.js'
+import { History } from './git/history.js'
+import { Repository } from './git/repository.js'
+import { forgetDeadWorktrees } from './git/worktree.js'
+import { type Progress, SILENT } from './progress.js'
+import { type ConfigFlags, type EvolveConfig, readConfig } from './spec/config.js'
+import { readSpec } from './spec/read.js'
+import { Surveys } from './survey.js'
+import { Depot } from './toolchain/depot.js'
+import type { Settings } from './toolchain/settings.js'
+
+export interface RunSettings extends ConfigFlags {
+  root: string
+  env: Env
+  /** Default: `BDD.md`. */
+  spec?: string
+  /** Push the branch as work ends. */
+  push?: boolean
+  progress?: Progress
+  /** Ends the run. What has passed a gate is kept for the next. */
+  signal?: AbortSignal
+}
+
+/** What all the work of one `evolve` or `orchestrate` shares. */
+export class Run {
+  readonly root: string
+  readonly env: Env
+  readonly site: Site
+  readonly models: Models
+  readonly history: History
+  readonly surveys = new Surveys(this)
+  readonly depot = new Depot(this)
+  readonly accounts: Account[] = []
+  /** Commits whose suite is known to pass. */
+  readonly sound = new Set<string>()
+  /** Relative to the project root. */
+  readonly folder = runFolder(newRunId())
+  readonly progress: Progress
+  private readonly pushes: boolean
+  readonly redact: (text: string) => string
+  readonly interrupted: AbortSignal
+  /** Also fires when no model call can succeed any more. */
+  readonly signal: AbortSignal
+  private scratch?: Workspace
+  private hasSaidWho = false
+
+  private constructor(
+    given: RunSettings,
+    readonly repository: Repository,
+    readonly config: EvolveConfig,
+    readonly specFile: string,
+    /** The spec's, when the run began. */
+    readonly settings: Settings,
+  ) {
+    this.root = repository.root
+    this.env = config.env
+    this.site = { projectRoot: this.root, env: given.env, sandbox: DEFAULTS.sandbox }
+    this.models = new Models({ env: this.env, runUsd: config.maxUsd })
+    this.history = new History(repository.git, () => (this.scratch ??= createWorkspace(this.site)).path)
+    this.progress = given.progress ?? SILENT
+    this.pushes = given.push ?? false
+    const redactors = [...new Set([config.env, config.orchestrationEnv, given.env])].map(redactor)
+    this.redact = (text) => redactors.reduce((rest, redact) => redact(rest), text)
+    this.interrupted = given.signal ?? new AbortController().signal
+    this.signal = AbortSignal.any([this.interrupted, this.models.stopped])
+    setMaxListeners(0, this.signal)
+  }
+
+  /** Runs `task`, and then removes all that the run made but its transcripts. It first tidies up after dead runs. */
+  static async with<T>(given: RunSettings, task: (run: Run) => Promise<T>): Promise<T> {
+    const specFile = posix.normalize(relative(given.root, resolve(given.root, given.spec ?? 'BDD.md')))
+    const { settings } = readSpec(given.root, specFile)
+    if (!settings.testCmd) {
+      const remedy = 'Add one to the frontmatter, as in "test_cmd: npm test".'
+      throw new Problem('there is no test_cmd, so nothing could show that work is done.', remedy, {
+        file: specFile,
+      })
+    }
+    const config = readConfig(given.root, given.env, given)
+    const run = new Run(given, await Repository.open(given.root, given.env), config, specFile, settings)
+    await sweepWorkspaces(given.env)
+    await forgetDeadWorktrees(run.repository)
+    try {
+      return await task(run)
+    } finally {
+      await run.depot.close()
+      await run.scratch?.remove()
+    }
+  }
+
+  /** The branch's tip. Throws a Problem if the checkout is dirty. */
+  async cleanTip(): Promise<string> {
+    const { repository } = this
+    // Another run may be moving the branch just now.
+    await repository
+      .assertClean()
+      .catch(() => repository.locks.holding('branch', () => repository.assertClean()))
+    return repository.tip()
+  }
+
+  /** Pushes the branch, if that was asked for. */
+  async publish(): Promise<void> {
+    if (this.pushes) await this.repository.locks.holding('push', () => this.repository.push())
+  }
+
+  get isScripted(): boolean {
+    return this.config.provider === 'script'
+  }
+
+  /** Throws a Problem unless every phase has a model that can be reached, and says once who plays. */
+  assertCast(): void {
+    if (this.hasSaidWho) return
+    const { config } = this
+    const phases = ['plan', 'test', 'implement', ...(config.review ? (['review'] as const) : [])] as const
+    const casts: Cast[] = phases.map(config.castOf)
+    for (const cast of casts) assertPlayable({ harness: 'builtin', cast }, this.env)
+    const models = [...new Set(casts.map(({ id }) => id))].join(', ')
+    this.progress.say(`Provider ${config.provider} (${config.providerReason}), model ${models}`)
+    this.hasSaidWho = true
+  }
+
+  get limits(): Limits {
+    const { maxIterations, sessionTimeoutSeconds, maxUsd } = this.config
+    return { turns: maxIterations, seconds: sessionTimeoutSeconds, stepUsd: Infinity, runUsd: maxUsd }
+  }
+
+  get tuning(): Tuning {
+    const { wrapUpAt, maxTokensPerResponse, toolOutputLimit, contextWindowLimit } = this.config
+    return {
+      wrapUpAt,
+      maxOutputTokens: maxTokensPerResponse,
+      toolOutputChars: toolOutputLimit,
+      contextTokens: contextWindowLimit,
+    }
+  }
+
+  /** A message of the layers below, with the limits named as the config file names them. */
+  reworded(message: string): string {
+    return this.redact(message)
+      .replaceAll('limits.turns', 'agent.max_iterations')
+      .replaceAll('limits.seconds', 'agent.session_timeout')
+      .replace(/limits\.runUsd[^\n]*/g, 'agent.max_usd.')
+  }
+
+  get spending(): Spending {
+    return this.accounts.map(({ spending }) => spending).reduce(addSpending, NO_SPENDING)
+  }
+
+  /** A signed-in client and the orchestrator's own server spend past `models`, so the transcripts are counted too. */
+  assertBudgetLeft(): void {
+    const { budget } = this.models
+    budget.add(this.spending.usd - budget.spentUsd)
+    budget.assertLeft()
+  }
+
+  /** The folder ignores itself, so that it does not make the checkout dirty. */
+  makeFolder(): void {
+    makeIgnoredFolder(join(this.root, this.folder))
+  }
+}
+
+export function makeIgnoredFolder(path: string): void {
+  if (existsSync(join(path, '.gitignore'))) return
+  mkdirSync(path, { recursive: true })
+  writeFileSync(join(path, '.gitignore'), '*\n')
+}

@@ -1,0 +1,201 @@
+import { existsSync, mkdirSync, rmSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { Problem } from '../input/problem.js'
+import { namesIn } from '../workspace/paths.js'
+import { briefingAt } from './agents/briefing.js'
+import { promptFor } from './agents/prompts.js'
+import { Checkout } from './checkout.js'
+import { markerFor } from './coverage/names.js'
+import { checkGreen } from './gates/green.js'
+import { land } from './gates/land.js'
+import { acceptRed, checkRed, proveRed, type Red } from './gates/red.js'
+import { Worktree } from './git/worktree.js'
+import { type Job, newJob, SavedJob, startOn, titleOf } from './job.js'
+import { BY_HAND, claim, failedTitle, failuresIn, queueAt, troubleAt } from './pick.js'
+import { journal } from './records/branch.js'
+import { PLAN } from './records/files.js'
+import { makeIgnoredFolder, type Run } from './run.js'
+
+export const STEPS = ['start', 'red', 'green', 'land', 'abandon'] as const
+export type Step = (typeof STEPS)[number]
+
+/** Inside the project, where the user's own client may write without asking. */
+const WORKTREE = '.rehearsal/rehearsal-step'
+
+export interface StepResult {
+  status: 'started' | 'accepted' | 'refused' | 'landed' | 'abandoned' | 'nothing-left'
+  message: string
+  scenario?: { feature: string; name: string; line: number; text: string }
+  /** The folder in which to work. */
+  worktree?: string
+  /** The gate to call next, and what to do before that. */
+  next?: Step
+  instructions?: string
+  /** The identity contract, skills and learnings. Given at the start. */
+  briefing?: string
+  commit?: string
+}
+
+/** `unproved` is a test that passed at once, while the worktree serves to break the behaviour. */
+type HandJob = Job & { unproved?: Red }
+
+/** The pipeline's gates, one a call, for someone who writes the test and the code themselves. No model is called. */
+export class Steps {
+  private readonly saved: SavedJob
+  private readonly path: string
+
+  constructor(private readonly run: Run) {
+    this.saved = new SavedJob(run, BY_HAND)
+    this.path = join(run.root, WORKTREE)
+  }
+
+  take(step: Step, given: { scenario?: string; reason?: string }): Promise<StepResult> {
+    return this.run.repository.locks.holding(BY_HAND, async () => {
+      const job: HandJob | undefined = existsSync(this.path) ? await this.saved.load() : undefined
+      if (step === 'start')
+        return job ? this.tell(job, 'started', 'This work is under way.') : this.start(given.scenario)
+      if (!job)
+        throw new Problem('no work is under way on this branch.', 'Run "rehearse evolve --step start".')
+      if (step === 'abandon') return this.abandon(job, given.reason)
+      const isInTurn = step === 'red' ? nextOf(job) === 'red' : nextOf(job) !== 'red'
+      if (!isInTurn) return this.tell(job, 'refused', `The next step is ${nextOf(job)}.`)
+      const { settings } = (await this.run.surveys.of(job.start)).spec
+      const desk = new Checkout(this.run, this.worktree, settings, job.draft)
+      return this[step](job, desk).finally(() => desk.workspace.remove())
+    })
+  }
+
+  private get worktree(): Worktree {
+    return new Worktree(this.run.repository, this.run.history, this.path)
+  }
+
+  private async start(name?: string): Promise<StepResult> {
+    const { run } = this
+    if (existsSync(this.path) && this.saved.exists)
+      throw new Problem(
+        `${WORKTREE} holds work for another branch.`,
+        'Switch back to it, or delete that folder.',
+      )
+    await this.clear()
+    const tip = await run.cleanTip()
+    const trouble = await troubleAt(run, tip)
+    for (const scenario of trouble === undefined ? await queueAt(run, tip, name) : [undefined]) {
+      const release = await claim(run, scenario)
+      if (!release) continue
+      const job = { ...newJob(tip, await startOn(run, tip), scenario), trouble }
+      makeIgnoredFolder(dirname(this.path))
+      mkdirSync(this.path)
+      const desk = await Checkout.open(run, job.start, run.settings, this.path)
+      desk.worktree.put(PLAN, undefined)
+      await desk.workspace.remove()
+      return this.tell(job, 'started', `Started: ${titleOf(scenario)}`).finally(release)
+    }
+    return { status: 'nothing-left', message: 'No uncovered scenario is free to take.' }
+  }
+
+  private async red(job: HandJob, desk: Checkout): Promise<StepResult> {
+    const { unproved, scenario } = job
+    if (!unproved) job.plan = desk.worktree.read(PLAN)
+    const found = unproved
+      ? ((await proveRed(this.run, job, unproved, desk)) ?? unproved)
+      : scenario && (await checkRed(this.run, job, scenario, desk))
+    if (!found || 'refusal' in found) return this.tell(job, 'refused', found?.refusal ?? '')
+    await desk.moveTo(found.commit)
+    job.unproved = found.wasMet && !unproved ? found : undefined
+    if (job.unproved)
+      return this.tell(job, 'refused', 'The test passes already, so it has yet to be seen to fail.')
+    acceptRed(job, found)
+    return this.tell(
+      job,
+      'accepted',
+      `The test was seen to fail, and is frozen.${unproved ? ' The code is put back.' : ''}`,
+    )
+  }
+
+  private async green(job: HandJob, desk: Checkout): Promise<StepResult> {
+    job.passed = undefined
+    const refused = await checkGreen(this.run, job, desk)
+    if (refused) return this.tell(job, 'refused', refused.refusal)
+    await desk.moveTo(job.draft)
+    return this.tell(job, 'accepted', 'The guards and every command pass.')
+  }
+
+  private async land(job: HandJob, desk: Checkout): Promise<StepResult> {
+    const { run } = this
+    const isAsChecked = job.passed && (await run.history.edits(job.draft, await desk.capture())).length === 0
+    const checked = isAsChecked ? undefined : await this.green(job, desk)
+    if (checked?.status === 'refused') return checked
+    const landing = await land(run, job, () => [
+      'Written with "rehearse evolve --step", and not reviewed by a model.',
+    ])
+    if (landing.kind === 'sent-back') {
+      await desk.moveTo(job.draft)
+      return this.tell(job, 'refused', job.trouble ?? '')
+    }
+    if (landing.kind === 'overtaken')
+      return this.tell(
+        job,
+        'refused',
+        'The scenario was covered, reworded or removed meanwhile. Abandon this work.',
+      )
+    await this.clear()
+    await run.publish()
+    const { scenario } = job
+    return {
+      status: 'landed',
+      message: `Landed: ${titleOf(scenario)}`,
+      scenario,
+      commit: landing.commit,
+      next: 'start',
+    }
+  }
+
+  private async abandon({ scenario }: Job, reason?: string): Promise<StepResult> {
+    if (reason)
+      await journal(this.run, { title: failedTitle(scenario), notes: reason, facts: ['Abandoned by hand.'] })
+    await this.clear()
+    return { status: 'abandoned', message: `Abandoned: ${titleOf(scenario)}`, scenario, next: 'start' }
+  }
+
+  private async clear(): Promise<void> {
+    this.saved.forget()
+    await this.worktree.remove()
+    if (namesIn(dirname(this.path)).join() === '.gitignore') rmSync(dirname(this.path), { recursive: true })
+  }
+
+  /** Saves the job, and says what to do next. */
+  private async tell(job: HandJob, status: StepResult['status'], message: string): Promise<StepResult> {
+    const { run } = this
+    this.saved.save(job)
+    const next = nextOf(job)
+    const marker = job.scenario && markerFor(job.scenario, (await run.surveys.of(job.start)).spec)
+    const notes = (await failuresIn(run, job.base))(job.scenario).slice(0, 2)
+    const phase = job.unproved
+      ? 'break'
+      : next === 'red'
+        ? 'red'
+        : job.red && job.trouble
+          ? 'resolve'
+          : 'green'
+    const task = next === 'land' ? [] : [promptFor(phase, job, { marker, notes })]
+    const plan = phase === 'red' ? [DELETIONS] : []
+    const call = `Work only in ${this.path}. Then, in ${run.root}, run: rehearse evolve --step ${next}`
+    return {
+      status,
+      message,
+      scenario: job.scenario,
+      worktree: this.path,
+      next,
+      instructions: [...task, ...plan, call]
+        .join('\n\n')
+        .replaceAll('call step_abort', 'run --step abandon with a --reason'),
+      briefing: status === 'started' ? await briefingAt(run, job.start, { byHand: true }) : undefined,
+    }
+  }
+}
+
+const DELETIONS = `If the work will delete, rename or mostly rewrite a file, list its path now in ${PLAN}, under "## 5. Files to delete".`
+
+function nextOf({ scenario, red, passed }: Job): Step {
+  return scenario && !red ? 'red' : passed ? 'land' : 'green'
+}

@@ -1,0 +1,76 @@
+import { messageOf, Problem } from '../input/problem.js'
+import { Account } from './agents/sitting.js'
+import { type Job, keyOf, newJob, SavedJob, startOn, titleOf } from './job.js'
+import { factsOf, type Outcome } from './outcome.js'
+import { claim, failedTitle } from './pick.js'
+import { Pipeline } from './pipeline.js'
+import { journal } from './records/branch.js'
+import { RECORDS } from './records/files.js'
+import type { Run } from './run.js'
+import type { Scenario } from './spec/read.js'
+import { standingOf } from './survey.js'
+
+/** A scenario to build, or the output of a suite to repair. */
+export type Task = { scenario: Scenario; trouble?: undefined } | { scenario?: undefined; trouble: string }
+
+type Ending = Pick<Outcome, 'status' | 'commit' | 'phase' | 'reason'>
+
+/** Works on the task until it lands or fails, and journals that. Undefined when another run has it or has done it. */
+export async function workOn(run: Run, task: Task): Promise<Outcome | undefined> {
+  const release = await claim(run, task.scenario)
+  if (!release) return undefined
+  try {
+    const tip = await run.repository.tip()
+    const standing = task.scenario && standingOf(await run.surveys.of(tip), task.scenario)
+    if (task.scenario && standing?.covered !== false) return undefined
+    const account = new Account(run, titleOf(task.scenario))
+    const ending = await play(account, tip, task)
+    run.progress.show(account.title)
+    run.progress.say(
+      `${account.title}: ${ending.status}${ending.commit ? ` as ${ending.commit.slice(0, 7)}` : ''}`,
+    )
+    const { feature = '', name = '', line = 0 } = task.scenario ?? {}
+    const scenario = task.scenario && { feature, name, line }
+    return { scenario, ...ending, phases: account.phases, spending: account.spending }
+  } finally {
+    release()
+  }
+}
+
+async function play(account: Account, tip: string, task: Task): Promise<Ending> {
+  const { run, title } = account
+  const saved = new SavedJob(run, keyOf(task.scenario))
+  const job = (await resumed(account, saved, tip)) ?? {
+    ...newJob(tip, await startOn(run, tip), task.scenario),
+    trouble: task.trouble,
+  }
+  const pipeline = new Pipeline(account, job, saved)
+  const note = (heading: string, notes: string) =>
+    journal(run, { title: heading, notes, facts: [`Ended in: ${pipeline.phase}`, ...factsOf(account)] })
+  try {
+    const verdict = await pipeline.play()
+    saved.forget()
+    if ('commit' in verdict) return { status: 'landed', commit: verdict.commit }
+    if ('overtaken' in verdict) return { status: 'overtaken' }
+    await note(failedTitle(task.scenario), verdict.refusal)
+    return { status: 'failed', phase: pipeline.phase, reason: run.redact(verdict.refusal) }
+  } catch (error) {
+    if (!(error instanceof Problem) && !run.signal.aborted) throw error
+    const reason = run.reworded(messageOf(run.signal.aborted ? run.signal.reason : error))
+    // A dirty checkout cannot be journalled in, and the reason says so already.
+    await note(`Stopped: ${title}`, `This was an error, and not the agent's failure:\n${reason}`).catch(
+      () => {},
+    )
+    return { status: 'error', phase: pipeline.phase, reason }
+  }
+}
+
+/** What a run that was stopped had got past a gate, unless the code has moved on since and it is not yet green. */
+async function resumed({ run, title }: Account, saved: SavedJob, tip: string): Promise<Job | undefined> {
+  const job = await saved.load()
+  if (!job) return undefined
+  if (!job.passed && (await run.history.edits(job.base, tip)).some(({ path }) => !RECORDS.includes(path)))
+    return undefined
+  run.progress.say(`${title}: going on from where an earlier run stopped`)
+  return job
+}
