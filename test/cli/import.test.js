@@ -304,6 +304,14 @@ Feature: Tidies | up
       { 'spec/shared/card.md': CARD.replace('7/10', '7') },
       'spec/shared/card.md:6: the minimum score "7" is ambiguous',
     ],
+    [
+      { 'spec/tidy/tidies-up-test.md': TEST.replace('**Given**', '> **Given**') },
+      'tidies-up-test.md:9: this line is almost a step',
+    ],
+    [
+      { 'spec/tidy/tidies-up-test.md': `**Given** [a](a.md)\n${TEST}` },
+      'tidies-up-test.md:1: this step belongs to no test',
+    ],
     [{ '.tdab/config/step-models.json': '{ "Whn": "opus" }' }, 'Did you mean "When"?'],
   ])('refuses a fault and writes nothing: %#', async (files, message) => {
     const user = project({ ...SPEC, ...files })

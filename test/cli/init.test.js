@@ -174,6 +174,7 @@ describe('the workflow', () => {
 
 describe('in an existing Cucumber project', () => {
   const FEATURE = `Feature: Theirs
+  @live
   Scenario: Counts
     Given a counter
     Then it stands at 1
@@ -188,7 +189,11 @@ Before(function () { this.count++ })
 Given('a counter', function () { assert.equal(this.workspace, undefined) })
 Then('it stands at {int}', function (count) { assert.equal(this.count, count) })
 `
-  const usual = { 'features/theirs.feature': FEATURE, 'features/steps.mjs': STEPS }
+  const usual = {
+    'AGENTS.md': 'Be brief.\n',
+    'features/theirs.feature': FEATURE,
+    'features/steps.mjs': STEPS,
+  }
 
   async function theirOutcomes(project, args, env) {
     const { code } = await project.startCucumber([...args, '--format', 'json:theirs.json'], env)
@@ -226,6 +231,12 @@ Then('it stands at {int}', function (count) { assert.equal(this.count, count) })
       'cucumber.rehearsal.mjs',
     ],
     [
+      'TypeScript beside its features',
+      { ...usual, 'features/pages.ts': 'process.exit(9 as number)', 'tsconfig.json': '{}' },
+      [],
+      'cucumber.rehearsal.mjs',
+    ],
+    [
       'code that Cucumber does not load',
       { ...usual, 'support/tool.js': 'process.exit(9)' },
       [],
@@ -248,6 +259,7 @@ Then('it stands at {int}', function (count) { assert.equal(this.count, count) })
     expect(await theirOutcomes(project, args, server.env)).toEqual(before)
     const run = await project.cucumber(scripted, server.env)
     expect([run.code, passedIn(run)], run.output).toEqual([0, EXAMPLE])
+    expect(run.output).not.toContain('require-module')
     expect(server.requests).toEqual([])
     expect((await init(project)).files.filter(({ status }) => status !== 'unchanged')).toEqual([])
   })

@@ -5,6 +5,7 @@ import { type Role, ROLES } from '../../options/options.js'
 const TITLE = /^#{1,3}\s*Test\s*:\s*(.*)/i
 const BOLD_LEAD = /^\s*(?:[-*+]\s+|\d+[.)]\s+)?(\*\*|__)\s*(\p{L}+)\s*:?\s*\1:?\s*(.*)/u
 const PLAIN_LEAD = /^\s*(?:[-*+]\s+|\d+[.)]\s+)?[*_]*(?:Given|When|Then|And|But|Finally)\b.*\]\(/
+const BOLD_INSIDE = /(\*\*|__)(?:Given|When|Then|Finally):?\1.*\]\(/
 const KEYWORDS = [...ROLES, 'And', 'But']
 
 export interface TdabStep {
@@ -42,6 +43,9 @@ export function readTdab(text: string, file: string): { tests: TdabTest[]; notes
     const name = isCode ? undefined : TITLE.exec(words)?.[1]
     const steps = tests.at(-1)?.steps
     const step = steps && !isCode ? stepOn(words, steps.at(-1)?.role, { file, line }) : undefined
+    if (!steps && !isCode && BOLD_INSIDE.test(words)) {
+      throw new Problem('this step belongs to no test.', 'Put "# Test: Title" above it.', { file, line })
+    }
     if (name !== undefined) {
       tests.push({ name: name.trim(), line, steps: [] })
       notes.push(...prose.splice(0))
@@ -65,7 +69,7 @@ function stepOn(words: string, previous: Role | undefined, place: { file: string
   if (keyword)
     return { keyword, text: text.trim(), role: ROLES.find((role) => role === keyword) ?? previous ?? 'Given' }
   const meant = words.includes('](') && lead ? nearest(lead, KEYWORDS, 2) : undefined
-  if (!meant && !PLAIN_LEAD.test(words)) return undefined
+  if (!meant && !PLAIN_LEAD.test(words) && !BOLD_INSIDE.test(words)) return undefined
   throw new Problem(
     'this line is almost a step.',
     `Begin it with a keyword in bold, such as **${meant ?? 'When'}**.`,

@@ -46,14 +46,20 @@ function installCommand(root: string): string {
 function config(layout: Layout): string {
   const only = layout.only ? `only: '${layout.only}', ` : ''
   const why = layout.only ? `// Scenarios without the tag ${layout.only} are left to plain Cucumber.\n` : ''
-  const scripted = `${only}provider: 'script', cucumber: { tags: 'not ${LIVE_TAG}' }`
+  // The project's own scenarios may have that tag too, and must go on running.
+  const tags = `not ${LIVE_TAG}${layout.only ? ` or not ${layout.only}` : ''}`
+  const scripted = `${only}provider: 'script', cucumber: { tags: '${tags}' }`
   const real = `${only}models: { When: 'opus', Then: 'sonnet' }`
   const isApart = layout.home === OWN_HOME
   const profile = (options: string) =>
     isApart ? `{\n  ...rehearsal({ ${options} }),\n  ...apart,\n}` : `rehearsal({ ${options} })`
   const apart = [
     `// Only the features and step definitions in ${OWN_HOME}/ are loaded, so the rest of the project stays as it is.`,
-    `const apart = { paths: ['${OWN_HOME}/**/*.feature'], import: ['${OWN_HOME}/**/*.{js,cjs,mjs}'], require: [] }`,
+    'const apart = {',
+    `  paths: ['${OWN_HOME}/**/*.feature'],`,
+    `  import: ['${OWN_HOME}/**/*.{js,mjs}'],`,
+    `  require: ['${OWN_HOME}/**/*.cjs'],`,
+    '}',
   ]
   const shared = `${isApart ? `${apart.join('\n')}\n\n` : ''}${why && `${why}\n`}`
   return fromTemplate('config.template', {
