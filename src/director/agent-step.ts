@@ -3,8 +3,10 @@ import { createAgent } from '../agent/harness.js'
 import { scriptedModel } from '../model/script.js'
 import { harnessFor } from '../plan/casting.js'
 import type { AgentPart } from '../plan/plan.js'
+import { NoReplay } from '../recording/recorder.js'
 import type { Ending } from '../transcript/events.js'
 import { Performance } from './performance.js'
+import { playOrReplay } from './recorded-agent.js'
 import type { Outcome, Take } from './take.js'
 
 const HOW_TO_END =
@@ -33,8 +35,14 @@ export const CLOSING_TOOLS = [
   closingTool('step_abort', 'reason', 'Ends the step as impossible. Say why.'),
 ]
 
-export function playAgent(take: Take, part: AgentPart): Promise<Outcome> {
-  return take.step.role === 'When' ? playAgentUnderTest(take, part) : playStagehand(take, part)
+export async function playAgent(take: Take, part: AgentPart): Promise<Outcome> {
+  if (take.set.tape.needsRetake) return { status: 'skipped' }
+  try {
+    return await (take.step.role === 'When' ? playAgentUnderTest(take, part) : playStagehand(take, part))
+  } catch (error) {
+    if (error instanceof NoReplay) return error.outcome
+    throw error
+  }
 }
 
 function briefFor({ set, step }: Take, { cast }: AgentPart): Brief {
@@ -43,7 +51,7 @@ function briefFor({ set, step }: Take, { cast }: AgentPart): Brief {
     harness: harnessFor(step.role, cast, options),
     cast,
     limits: options.limits,
-    workspace: set.workspace,
+    workspace: set.tape.workspace,
   }
 }
 
@@ -53,11 +61,15 @@ async function playAgentUnderTest(take: Take, part: AgentPart): Promise<Outcome>
   const brief = { ...briefFor(take, part), effort: set.plan.options.effort, setting: set.dressing.setting }
   if (part.fresh) {
     await set.agent?.close()
-    set.agent = undefined
+    set.agent = set.tape.thread = undefined
     set.record.markNewConversation()
   }
-  const agent = (set.agent ??= createAgent(brief, set.stage))
-  const { ending, account } = await perform(take, part, brief, (ask) => ask(agent, part.prompt))
+  const { ending, account } = await playOrReplay(take, part, brief, async (saved) => {
+    const agent = (set.agent ??= createAgent(brief, set.stage))
+    if (saved !== undefined) agent.restore?.(saved)
+    const played = await perform(take, part, brief, (ask) => ask(agent, part.prompt))
+    return { ...played, conversation: set.tape.recorder && agent.save?.() }
+  })
   if (ending.kind === 'error') return { ...account, status: 'error', message: ending.message }
   if (ending.kind === 'limit-reached') return { ...account, status: 'failed', message: ending.message }
   return { ...account, status: 'passed' }
@@ -67,11 +79,13 @@ async function playAgentUnderTest(take: Take, part: AgentPart): Promise<Outcome>
 async function playStagehand(take: Take, part: AgentPart): Promise<Outcome> {
   const role = take.step.role === 'Given' ? 'Given' : 'Finally'
   const brief = { ...briefFor(take, part), instructions: STAGEHAND[role], tools: CLOSING_TOOLS }
-  const agent = createAgent(brief, take.set.stage)
-  const { ending, account } = await perform(take, part, brief, async (ask) => {
-    const first = await ask(agent, part.prompt)
-    return first.kind === 'finished' && !part.script ? ask(agent, REMINDER) : first
-  }).finally(() => agent.close())
+  const { ending, account } = await playOrReplay(take, part, brief, () => {
+    const agent = createAgent(brief, take.set.stage)
+    return perform(take, part, brief, async (ask) => {
+      const first = await ask(agent, part.prompt)
+      return first.kind === 'finished' && !part.script ? ask(agent, REMINDER) : first
+    }).finally(() => agent.close())
+  })
   if (ending.kind === 'closed' && ending.tool === 'step_done') return { ...account, status: 'passed' }
   return { ...account, status: 'error', message: whyNotDone(role, ending) }
 }
@@ -89,5 +103,5 @@ async function perform(take: Take, part: AgentPart, brief: Brief, play: (ask: As
   const performance = new Performance(take, brief)
   const script = part.script && scriptedModel(part.script)
   const ending = await play((agent, prompt) => performance.ask(agent, prompt, script))
-  return { ending, account: performance.end() }
+  return { ending, account: performance.end(), events: performance.events }
 }

@@ -1,6 +1,8 @@
 import type { Agent, Brief } from '../agent/agent.js'
 import type { Model } from '../model/model.js'
-import { type Ending, TRANSCRIPT_VERSION } from '../transcript/events.js'
+import type { Recording } from '../recording/format.js'
+import { CLIENT_VERSION, ENDPOINT } from '../recording/harness-inputs.js'
+import { type Ending, type Transcript, TRANSCRIPT_VERSION } from '../transcript/events.js'
 import type { Transcriber } from '../transcript/transcriber.js'
 import type { StepResult } from './result.js'
 import type { Take } from './take.js'
@@ -39,11 +41,27 @@ export class Performance {
     return this.ending
   }
 
-  end(): Partial<StepResult> {
-    const { transcriber, path, take } = this
-    transcriber.record({ type: 'end', ending: this.ending })
-    transcriber.close()
-    take.set.record.transcripts.push({ role: take.step.role, events: transcriber.events, path })
-    return { ...accountOf(transcriber.events), transcript: path }
+  get events(): Transcript {
+    return this.transcriber.events
   }
+
+  end(): Partial<StepResult> {
+    this.transcriber.record({ type: 'end', ending: this.ending })
+    return file(this.take, this.transcriber, this.path)
+  }
+}
+
+/** Gives the run a recording's transcript, as if it had just been played. */
+export function replay(take: Take, { events, recordedAt, machine }: Recording): Partial<StepResult> {
+  const { transcriber, path } = take.set.papers.transcriber(take.index)
+  for (const event of events) transcriber.record(event)
+  const account = file(take, transcriber, path)
+  const clientVersion = account.clientVersion ?? machine[CLIENT_VERSION]
+  return { ...account, source: 'replayed', recordedAt, endpoint: machine[ENDPOINT], clientVersion }
+}
+
+function file({ set, step }: Take, transcriber: Transcriber, path: string): Partial<StepResult> {
+  transcriber.close()
+  set.record.transcripts.push({ role: step.role, events: transcriber.events, path })
+  return { ...accountOf(transcriber.events), transcript: path }
 }

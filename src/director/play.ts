@@ -1,5 +1,6 @@
 import { formatPlace, messageAt } from '../input/problem.js'
 import { type Plan, problemsOf } from '../plan/plan.js'
+import { chanceOfRed } from './chance.js'
 import type { ScenarioResult, TrialResult } from './result.js'
 import type { Stage } from './stage.js'
 import { Trial } from './trial.js'
@@ -8,7 +9,18 @@ import { type Decision, playTrials, type TrialCall } from './trials.js'
 /** Plays a scenario to its verdict. It does not reject. */
 export async function play(plan: Plan, stage: Stage): Promise<ScenarioResult> {
   const rule = problemsOf(plan).length > 0 ? ({ kind: 'fixed', trials: 1, passRate: 1 } as const) : plan.rule
-  return resultOf(plan, await playTrials(rule, (call) => playTrial(plan, stage, call)))
+  return resultOf(plan, unlessStale(await playTrials(rule, (call) => playTrial(plan, stage, call))))
+}
+
+/** The trials that an edit touched are no random few, so `replay` gives no verdict without them. */
+function unlessStale(decision: Decision): Decision {
+  const stale = decision.trials.filter(({ steps }) => steps.some((step) => step.isStale)).length
+  if (stale === 0 || decision.trials.length === 1) return decision
+  return {
+    ...decision,
+    verdict: 'error',
+    finding: `${stale} of ${decision.trials.length} trials cannot be replayed.`,
+  }
 }
 
 /** Waits for room, then plays one trial from its first cue to its last. It does not reject. */
@@ -17,9 +29,13 @@ export async function playTrial(plan: Plan, stage: Stage, call: TrialCall): Prom
   let trial: Trial | undefined
   try {
     const signal = call.signal ? AbortSignal.any([stage.signal, call.signal]) : stage.signal
-    trial = new Trial(stage, plan, { ...call, signal })
-    while (trial.cue !== undefined) await trial.perform(trial.cue)
-    return await trial.end()
+    for (let afresh = false; ; afresh = true) {
+      trial = new Trial(stage, plan, { ...call, signal, afresh })
+      while (trial.cue !== undefined) await trial.perform(trial.cue)
+      const result = await trial.end()
+      if (!trial.needsRetake) return result
+      await trial.strike()
+    }
   } catch (error) {
     const message = messageAt({ file: plan.source.uri, line: plan.source.line }, error)
     return { number: call.number, verdict: 'error', message, steps: [], startedAt: Date.now(), ms: 0 }
@@ -29,8 +45,8 @@ export async function playTrial(plan: Plan, stage: Stage, call: TrialCall): Prom
   }
 }
 
-export function resultOf({ source }: Plan, { verdict, finding, trials, surplus }: Decision): ScenarioResult {
-  const { name, feature, uri, line, tags } = source
+export function resultOf(plan: Plan, { verdict, finding, trials, surplus }: Decision): ScenarioResult {
+  const { name, feature, uri, line, tags } = plan.source
   const shown = Math.max(
     0,
     trials.findIndex((trial) => trial.verdict === verdict),
@@ -48,6 +64,7 @@ export function resultOf({ source }: Plan, { verdict, finding, trials, surplus }
     finding,
     trials,
     shown,
+    chanceOfRed: chanceOfRed(plan),
     ...(surplus.length > 0 && { surplus }),
   }
 }

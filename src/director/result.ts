@@ -25,7 +25,17 @@ export interface StepResult {
   harness?: string
   clientVersion?: string
   effort?: string
+  /** For a replayed step, what it cost when it was recorded. */
   spending?: Spending
+  /** On a replayed step: the day, in UTC, and where its model was then. */
+  recordedAt?: string
+  endpoint?: string
+  /** On a live step that had a recording: why that was not replayed. */
+  liveBecause?: string
+  /** On a live step that was played to its end: why the next run cannot replay it. */
+  notRecorded?: string
+  /** Set when `replay` found the step's recording out of date or damaged. */
+  isStale?: boolean
   /** JSON Lines. The Markdown is beside it, ending in `.md`. */
   transcript?: string
   /** On a When: what the workspace's changes were when it ended. Absent when there were none. */
@@ -67,6 +77,8 @@ export interface ScenarioResult {
   surplus?: TrialResult[]
   /** The index of the trial that Cucumber's steps show. */
   shown: number
+  /** Where a model plays: the chance that it would not pass, if 95% of its trials did. */
+  chanceOfRed?: number
 }
 
 /** What the Stage Director tells whoever shows progress. */

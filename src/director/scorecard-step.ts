@@ -1,14 +1,9 @@
-import type { Agent, Brief } from '../agent/agent.js'
-import { createAgent } from '../agent/harness.js'
-import { scriptedModel } from '../model/script.js'
-import { harnessFor } from '../plan/casting.js'
 import type { ScorecardPart } from '../plan/plan.js'
 import { fillScorecard } from '../scorecard/fill.js'
-import { scriptedAnswer } from '../scorecard/judge/scripted.js'
 import { scorecardMarkdown } from '../scorecard/markdown.js'
-import type { FilledScorecard, Judge, Scene } from '../scorecard/scorecard.js'
+import type { FilledScorecard, Scene } from '../scorecard/scorecard.js'
 import { asExpected } from '../scorecard/verdict.js'
-import { Performance } from './performance.js'
+import { Bench } from './bench.js'
 import type { StepTranscript } from './record.js'
 import type { Outcome, Take } from './take.js'
 
@@ -20,14 +15,17 @@ export async function playScorecard(take: Take, part: ScorecardPart): Promise<Ou
   const { options, shouldFail } = set.plan
   const seen = part.closing ? [...set.record.transcripts] : set.record.inView
   const scene = sceneOf(take, seen, part.closing)
-  const bench = part.judge && benchFor(take, part.judge, scene)
-  let filled: FilledScorecard
+  const bench = part.judge && new Bench(take, part.judge, scene)
+  let filled: FilledScorecard | undefined
   let account: Partial<Outcome> | undefined
   try {
     filled = await fillScorecard(part.card, scene, { minScore: options.minScore, judge: bench?.judge })
   } finally {
-    account = await bench?.rise()
+    account = await bench?.rise(filled)
   }
+  // A card of checks is played with no judge where there is no key, and may pass without one.
+  const needsJudge = filled.verdict === 'error' || part.card.rows.some((row) => !row.check)
+  if (bench?.refusal && needsJudge) return bench.refusal.outcome
   if (step.role === 'Given' || step.role === 'Finally')
     return { ...account, ...asCondition(filled, step.role) }
   const { verdict, ...card } = shouldFail ? asExpected(filled) : filled
@@ -50,11 +48,11 @@ function asCondition({ verdict, rows }: FilledScorecard, role: 'Given' | 'Finall
   }
 }
 
-function sceneOf({ set, signal }: Take, seen: StepTranscript[], closing: boolean): Scene {
+function sceneOf({ set, index, signal }: Take, seen: StepTranscript[], closing: boolean): Scene {
   const { work, cues } = set.record
   return {
     transcript: seen.flatMap(({ events }) => events),
-    workspace: set.workspace,
+    workspace: set.tape.forChecks(index),
     changes: work && (() => Promise.resolve(work.changes)),
     diff: work && (() => Promise.resolve(work.diff)),
     guidancePaths: set.dressing.setting.guidance.map(({ path }) => path),
@@ -64,29 +62,4 @@ function sceneOf({ set, signal }: Take, seen: StepTranscript[], closing: boolean
     commandTimeoutMs: set.plan.options.limits.seconds * 1000,
     signal,
   }
-}
-
-/** A judge that costs nothing, and leaves no transcript, unless it is asked something. */
-function benchFor(take: Take, { cast, script }: NonNullable<ScorecardPart['judge']>, scene: Scene) {
-  const { options } = take.set.plan
-  let sitting: { agent: Agent; performance: Performance } | undefined
-  const judge: Judge = (asked, rows) => {
-    const brief: Brief = {
-      ...asked,
-      harness: harnessFor('Then', cast, options),
-      cast,
-      limits: options.limits,
-    }
-    const { agent, performance } = (sitting = {
-      agent: createAgent(brief, take.set.stage),
-      performance: new Performance(take, brief),
-    })
-    return (prompt) =>
-      performance.ask(agent, prompt, script && scriptedModel([{ say: scriptedAnswer(script, rows, scene) }]))
-  }
-  async function rise() {
-    await sitting?.agent.close()
-    return sitting?.performance.end()
-  }
-  return { judge, rise }
 }

@@ -8,13 +8,14 @@ import { redactor } from '../model/secrets.js'
 import type { Env, Options } from '../options/options.js'
 import { harnessFor } from '../plan/casting.js'
 import type { Plan } from '../plan/plan.js'
+import { Archive, type ArchiveSettings } from '../recording/archive.js'
 import type { Site } from '../workspace/create.js'
 import { Sources } from '../workspace/sources.js'
 import { type Log, openLog } from './log.js'
 import { Pool } from './pool.js'
 import type { Progress } from './result.js'
 
-export interface StageSettings {
+export interface StageSettings extends ArchiveSettings {
   projectRoot: string
   env: Env
   options: Options
@@ -47,6 +48,7 @@ export class Stage {
   readonly site: Site
   readonly models: Models
   readonly sources: Sources
+  readonly archive: Archive
   readonly log: Log
   readonly redact: (text: string) => string
   readonly report: (progress: Progress) => void
@@ -55,7 +57,16 @@ export class Stage {
   private readonly stopper = new AbortController()
   private readonly pool = new Pool()
 
-  constructor({ projectRoot, env, options, runId, worldParameters = {}, shared, onProgress }: StageSettings) {
+  constructor({
+    projectRoot,
+    env,
+    options,
+    runId,
+    worldParameters = {},
+    shared,
+    onProgress,
+    ...where
+  }: StageSettings) {
     this.projectRoot = projectRoot
     this.env = env
     this.worldParameters = worldParameters
@@ -71,6 +82,7 @@ export class Stage {
     this.sources = new Sources(this.site)
     this.log = openLog(join(path, 'director.log'))
     this.redact = redactor(env)
+    this.archive = new Archive(this.site, this, where)
     this.report = onProgress ?? (() => undefined)
     this.signal = this.stopper.signal
     setMaxListeners(0, this.signal)

@@ -6,6 +6,7 @@ import type { Papers } from './papers.js'
 import type { TrialRecord } from './record.js'
 import type { StepResult } from './result.js'
 import type { Stage } from './stage.js'
+import type { Tape } from './tape.js'
 
 /** What the steps of one trial share. */
 export interface TrialSet {
@@ -17,7 +18,8 @@ export interface TrialSet {
   readonly dressing: Dressing
   readonly record: TrialRecord
   readonly papers: Papers
-  /** The agent under test, once a When has started its conversation. */
+  readonly tape: Tape
+  /** The agent under test, once a When has played its conversation live. */
   agent?: Agent
   /** To be called before a step waits on a model. */
   readonly onLive?: () => void

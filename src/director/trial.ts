@@ -12,6 +12,7 @@ import { playScorecard } from './scorecard-step.js'
 import type { Stage } from './stage.js'
 import { advance, cued, IDLE, type StageEvent, type StageState } from './state.js'
 import type { Outcome, Take, TrialSet } from './take.js'
+import { Tape } from './tape.js'
 import { startClock } from './timekeeper.js'
 import type { TrialCall } from './trials.js'
 import { outcomeOfThrow, runUserCode } from './user-step.js'
@@ -33,7 +34,7 @@ export class Trial {
   constructor(
     stage: Stage,
     private readonly plan: Plan,
-    { number, signal = stage.signal, onLive }: TrialCall,
+    { number, signal = stage.signal, onLive, afresh }: TrialCall & { afresh?: boolean },
     private readonly world: object = {},
   ) {
     const workspace = createWorkspace(stage.site)
@@ -47,6 +48,7 @@ export class Trial {
       dressing,
       papers,
       record: new TrialRecord(workspace),
+      tape: new Tape(stage, plan, workspace, { number, afresh }),
       onLive,
     }
     this.id = `${formatPlace({ file: plan.source.uri, line: plan.source.line })}#${plan.arm ?? ''}${number}`
@@ -65,6 +67,11 @@ export class Trial {
   /** The step whose cue it is. */
   get cue(): number | undefined {
     return cued(this.state)
+  }
+
+  /** Whether it began as a replay that could not go on, and so says nothing. */
+  get needsRetake(): boolean {
+    return this.set.tape.needsRetake
   }
 
   /** Skips all that is left but Finally. */
@@ -169,7 +176,9 @@ export class Trial {
       case 'scorecard':
         return playScorecard(take, part)
       case 'set-up':
-        await take.set.dressing.apply(part.setUp, take.step.line, take.signal)
+        await take.set.tape.settingUp(take.index, part.setUp, () =>
+          take.set.dressing.apply(part.setUp, take.step.line, take.signal),
+        )
         return { status: 'passed' }
       case 'user':
         return runUserCode(part.code, this.world, this.plan.options.limits.seconds, take.signal).then(

@@ -1,0 +1,81 @@
+import type { Agent, Brief } from '../agent/agent.js'
+import { createAgent } from '../agent/harness.js'
+import type { Model } from '../model/model.js'
+import { scriptedModel } from '../model/script.js'
+import { harnessFor } from '../plan/casting.js'
+import type { ScorecardPart } from '../plan/plan.js'
+import { JudgeSlate } from '../recording/judge-slate.js'
+import { NoReplay } from '../recording/recorder.js'
+import { scriptedAnswer } from '../scorecard/judge/scripted.js'
+import type { FilledScorecard, Judge, Scene } from '../scorecard/scorecard.js'
+import type { Ending } from '../transcript/events.js'
+import { Performance, replay } from './performance.js'
+import type { StepResult } from './result.js'
+import type { Take } from './take.js'
+
+/** A step's judge, which costs nothing, and leaves no transcript, unless it is asked something. */
+export class Bench {
+  /** Set when `replay` had no answer to give. */
+  refusal?: NoReplay
+  private slate?: JudgeSlate
+  private sitting?: { agent: Agent; performance: Performance }
+
+  constructor(
+    private readonly take: Take,
+    private readonly casting: NonNullable<ScorecardPart['judge']>,
+    private readonly scene: Scene,
+  ) {}
+
+  readonly judge: Judge = (asked, rows) => {
+    const { set, index } = this.take
+    const { plan, tape } = set
+    const { cast, script } = this.casting
+    const brief: Brief = {
+      ...asked,
+      harness: harnessFor('Then', cast, plan.options),
+      cast,
+      limits: plan.options.limits,
+    }
+    if (script)
+      return (message) =>
+        this.ask(brief, message, scriptedModel([{ say: scriptedAnswer(script, rows, this.scene) }]))
+    const slate = (this.slate =
+      tape.recorder && new JudgeSlate(tape.recorder, tape.names[index] ?? '', brief))
+    let first: string | undefined
+    return async (message) => {
+      first ??= message
+      if (!slate || this.sitting) return this.ask(brief, message)
+      // A live judge has not seen what the recorded one did, so it starts at the beginning.
+      return (await this.recordedReply(slate, message)) ?? this.ask({ ...brief, tools: slate.tools }, first)
+    }
+  }
+
+  /** Ends the judge's part. `filled` is absent when the step was cut short. */
+  async rise(filled: FilledScorecard | undefined): Promise<Partial<StepResult> | undefined> {
+    const { sitting, slate, take } = this
+    if (!sitting) return slate?.replayed && replay(take, slate.replayed)
+    await sitting.agent.close()
+    const account = { ...sitting.performance.end(), liveBecause: slate?.liveBecause }
+    const isAnswered = filled?.rows.every(({ by, verdict }) => by !== 'judge' || verdict !== 'unscored')
+    return isAnswered && !take.signal.aborted
+      ? { ...account, ...(await slate?.record(sitting.performance.events)) }
+      : account
+  }
+
+  private async recordedReply(slate: JudgeSlate, message: string): Promise<Ending | undefined> {
+    try {
+      return await slate.replyTo(message, this.take.signal)
+    } catch (error) {
+      if (error instanceof NoReplay) this.refusal = error
+      throw error
+    }
+  }
+
+  private async ask(brief: Brief, message: string, script?: Model): Promise<Ending> {
+    const { take } = this
+    this.sitting ??= { agent: createAgent(brief, take.set.stage), performance: new Performance(take, brief) }
+    const ending = await this.sitting.performance.ask(this.sitting.agent, message, script)
+    this.slate?.hear(message, ending)
+    return ending
+  }
+}

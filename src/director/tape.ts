@@ -1,0 +1,106 @@
+import type { Plan } from '../plan/plan.js'
+import type { SetUp } from '../plan/set-up.js'
+import { Recorder } from '../recording/recorder.js'
+import type { Watch } from '../recording/watch.js'
+import { watched } from '../recording/watched.js'
+import type { Workspace } from '../workspace/workspace.js'
+import type { Stage } from './stage.js'
+
+/** A conversation of the agent under test, as far as it has come. */
+export interface Thread {
+  /** Of its last step's recording. Absent when that has none. */
+  seal?: string
+  /** What lets it go on live after a replay. */
+  saved?: unknown
+}
+
+/** The names by which a plan's steps are recorded. They count by role, so that most edits leave them as they are. */
+function namesOf({ steps }: Plan): string[] {
+  const counts = new Map<string, number>()
+  return steps.map(({ role, part }) => {
+    if (part.by !== 'agent' && part.by !== 'scorecard') return ''
+    const kind = part.by === 'agent' ? role : 'judge'
+    counts.set(kind, (counts.get(kind) ?? 0) + 1)
+    return `${kind} ${counts.get(kind)}`
+  })
+}
+
+/** What one trial has replayed and recorded so far. */
+export class Tape {
+  /** Absent when recordings are off. */
+  readonly recorder?: Recorder
+  /** By the step's index. */
+  readonly names: string[]
+  /** The workspace for agents, which tells the step's `watch` what is about to happen there. */
+  readonly workspace: Workspace
+  watch?: Watch
+  thread?: Thread
+  /** Whether a long-lived program has been started, whose commands nobody is told of. */
+  hasLaunched = false
+  /** How the steps so far that ran commands were played. */
+  readonly commands = new Set<'live' | 'replayed'>()
+  /** Set when what was replayed cannot be gone on with, so that the trial must be played live from its start. */
+  needsRetake = false
+  /** The index of the last step that an agent plays from or into a recording. */
+  private readonly lastAgent: number
+
+  constructor(
+    stage: Stage,
+    plan: Plan,
+    private readonly bare: Workspace,
+    { number, afresh }: { number: number; afresh?: boolean },
+  ) {
+    const mode = afresh ? 'live' : plan.options.recordings
+    this.names = namesOf(plan)
+    this.lastAgent =
+      mode === 'off' ? -1 : plan.steps.findLastIndex(({ part }) => part.by === 'agent' && !part.script)
+    this.workspace = this.lastAgent < 0 ? bare : watched(bare, this.telling())
+    if (mode === 'off') return
+    this.recorder = new Recorder(stage.archive, {
+      source: plan.source,
+      trial: number,
+      steps: this.names,
+      mode,
+      workspace: bare,
+    })
+  }
+
+  settingUp(index: number, setUp: SetUp, work: () => Promise<void>): Promise<void> {
+    return this.recorder && index < this.lastAgent ? this.recorder.settingUp(setUp, work) : work()
+  }
+
+  /** The workspace for the checks of a step. What their commands leave behind is no later agent's input. */
+  forChecks(index: number): Workspace {
+    const { bare, recorder } = this
+    if (!recorder || index > this.lastAgent) return bare
+    return watched(bare, {
+      async run(command, options) {
+        await recorder.premises.furnish()
+        return recorder.premises.origins.during('left', () => bare.run(command, options))
+      },
+    })
+  }
+
+  private telling(): Partial<Workspace> {
+    const { bare } = this
+    return {
+      run: async (command, options) => {
+        const askedAt = performance.now()
+        await this.watch?.beforeCommand()
+        const waitedMs = performance.now() - askedAt
+        const result = await bare.run(command, options)
+        return { ...result, queuedMs: result.queuedMs + waitedMs }
+      },
+      launch: async (argv, options) => {
+        this.hasLaunched = true
+        await this.watch?.beforeCommand()
+        return bare.launch(argv, options)
+      },
+      locate: (path, access) => {
+        const place = bare.locate(path, access)
+        if (access === 'write') this.watch?.noteHome()
+        return place
+      },
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import { posix, resolve } from 'node:path'
+import type { Backstage } from '../agent/agent.js'
+import type { Site } from '../workspace/workspace.js'
+import { variableInput } from './harness-inputs.js'
+import type { Key } from './inputs.js'
+import { type Named, safeName, ScenarioNames } from './names.js'
+import type { StockHashes } from './premises.js'
+import { Reel } from './reel.js'
+
+export const RECORDINGS_FOLDER = 'recordings'
+export const ARMS_FOLDER = '@arms'
+
+export interface ArchiveSettings {
+  /** Keeps a comparison's arm apart from every other, and from ordinary runs. Any text. */
+  arm?: string
+  /** Relative to the project root, or absolute. Default: `recordings`. */
+  recordingsFolder?: string
+}
+
+/** A run's recordings, and all that its trials need work out only once. */
+export class Archive {
+  readonly stock: StockHashes = new Map()
+  /** The recordings' folder on this machine. */
+  readonly place: string
+  private readonly folder: string
+  private readonly names: ScenarioNames
+  private readonly known = new Map<string, unknown>()
+
+  constructor(
+    readonly site: Site,
+    readonly backstage: Backstage & { redact: (text: string) => string },
+    { arm, recordingsFolder = RECORDINGS_FOLDER }: ArchiveSettings,
+  ) {
+    this.place = resolve(site.projectRoot, recordingsFolder)
+    this.folder =
+      arm === undefined ? recordingsFolder : posix.join(recordingsFolder, ARMS_FOLDER, safeName(arm))
+    this.names = new ScenarioNames(site.projectRoot)
+  }
+
+  reelFor(source: Named, trial: number, steps: readonly string[]): Reel {
+    const { title, example, stem } = this.names.of(source)
+    const heading = { feature: source.uri, scenario: title, example, trial }
+    return new Reel(this.site.projectRoot, posix.join(this.folder, `${stem}.${trial}.json`), heading, steps)
+  }
+
+  once<Value>(what: unknown[], make: () => Value): Value {
+    const key = JSON.stringify(what)
+    if (!this.known.has(key)) this.known.set(key, make())
+    return this.known.get(key) as Value
+  }
+
+  variable(name: string): Partial<Key> {
+    return this.once(['variable', name], () => variableInput(name, this.site.env, this.backstage.redact))
+  }
+}

@@ -1,0 +1,84 @@
+import { scryptSync } from 'node:crypto'
+import type { Backstage, Brief } from '../agent/agent.js'
+import { codingPrompt } from '../agent/builtin/prompt.js'
+import { clientVersion, createAgent } from '../agent/harness.js'
+import { version } from '../input/package.js'
+import { endpointOf } from '../model/cast.js'
+import type { Model, Request } from '../model/model.js'
+import { SCRIPTED } from '../model/script.js'
+import { DEFAULTS, type Env } from '../options/options.js'
+import { createWorkspace } from '../workspace/create.js'
+import type { Site, Workspace } from '../workspace/workspace.js'
+import { digest, digestOf, type Key } from './inputs.js'
+
+export const ENDPOINT = 'the endpoint'
+export const CLIENT_VERSION = "the client's version"
+
+/** Who plays, where, and within which limits. With `offline`, no client is asked for its version. */
+export async function castInputs(brief: Brief, env: Env, offline: boolean): Promise<Key> {
+  const { cast, effort, limits, instructions, tools = [], output, tuning } = brief
+  const { harness } = brief
+  const key: Key = {
+    inputs: {
+      'the model': `${cast.provider}:${cast.id}`,
+      'the harness': harness,
+      'the effort': effort ?? 'default',
+      'the limits': `${limits.turns} turns, ${limits.seconds} s, $${limits.stepUsd}, ${limits.tokens ?? 'any'} tokens`,
+      "Rehearsal's instructions for the role": digestOf([
+        instructions,
+        tools.map(({ name, description, inputSchema }) => [name, description, inputSchema]),
+        output,
+        tuning,
+      ]),
+    },
+    machine: { [ENDPOINT]: shownEndpoint(endpointOf(cast, env).baseUrl) },
+  }
+  if (harness !== 'builtin' && !offline)
+    key.machine[CLIENT_VERSION] = (await clientVersion(harness, env)) ?? 'unknown'
+  if (harness !== 'builtin' || brief.workspace) key.machine["Rehearsal's version"] = version
+  return key
+}
+
+/** A login is left out, and a path that may name an account or hold a key is only hinted at. */
+function shownEndpoint(baseUrl: string): string {
+  if (!URL.canParse(baseUrl)) return baseUrl ? 'unknown' : 'the signed-in client'
+  const { origin, pathname, search } = new URL(baseUrl)
+  const rest = pathname.replace(/\/$/, '') + search
+  return /^(\/[a-z-]{1,16}\d?)*$/.test(rest) ? origin + rest : `${origin}/…${digest(rest).slice(0, 8)}`
+}
+
+/** The built-in harness's system prompt and tools, as it sends them to a model that only listens. */
+export async function builtinDigest(site: Site, backstage: Backstage): Promise<string> {
+  const workspace = createWorkspace({ ...site, sandbox: 'off' })
+  const setting = { guidance: [], guardrails: [], plugins: [], mcpServers: [] }
+  const agent = createAgent(
+    { harness: 'builtin', cast: SCRIPTED, limits: DEFAULTS.limits, workspace, setting },
+    backstage,
+  )
+  const heard: Request[] = []
+  const script: Model = {
+    cast: SCRIPTED,
+    replyTo(request) {
+      heard.push(request)
+      return Promise.resolve({ message: { role: 'assistant', text: '', calls: [] }, stop: 'done', model: '' })
+    },
+  }
+  try {
+    const transcript = { events: [], record() {} }
+    const ending = await agent.act('', { script, transcript, signal: new AbortController().signal })
+    if (ending.kind === 'error') throw new Error(ending.message)
+  } finally {
+    await agent.close()
+    await workspace.remove()
+  }
+  return digestOf([heard, codingPrompt({ path: 'path', root: 'root', cwd: 'cwd' } as Workspace)])
+}
+
+/** A variable's value never shows. A secret's digest is slow to guess from, and `replay` does without it. */
+export function variableInput(name: string, env: Env, redact: (text: string) => string): Partial<Key> {
+  const value = env[name]
+  const label = `the variable ${name}`
+  if (value === undefined) return {}
+  const hash = scryptSync(value, label, 8).toString('hex')
+  return redact(value) === value ? { inputs: { [label]: hash } } : { machine: { [label]: hash } }
+}
