@@ -7,7 +7,7 @@ const FALSE_ALARMS = 0.05
 /** A lead this unlikely is followed up even where it is smaller than the margin. */
 const SUSPICIOUS = 0.025
 /** A scenario's rate adds up the noise of all its characteristics, so its margin is wider by this factor. */
-const SCENARIO_ALLOWANCE = 1.4
+const SCENARIO_ALLOWANCE = 1.25
 const FIRST_LOOK = 8
 export const DEFAULT_MARGIN = 0.4
 
