@@ -4,18 +4,11 @@ import { globSync } from 'tinyglobby'
 import { packagePath } from '../input/package.js'
 import type { RehearsalOptions } from '../options/options.js'
 import { validateOptions } from '../options/schema.js'
-import type { Loaded } from './project.js'
 
 type Configuration = Record<string, unknown>
 
 /** Where the user's own code is looked for. */
 const SUPPORT_FOLDERS = ['features', 'step-definitions', 'support']
-
-export interface PluginOptions {
-  given: RehearsalOptions
-  /** Set by a command that wants the scenarios and no run. */
-  onLoaded?: (loaded: Loaded) => void
-}
 
 /** A Cucumber profile that plays scenarios with agents: `export default rehearsal({ ... })` in cucumber.js. */
 export function rehearsal(options: RehearsalOptions = {}): Configuration {
@@ -28,7 +21,7 @@ export function rehearsal(options: RehearsalOptions = {}): Configuration {
       // Unlike `import`, this takes a path that is no glob, and is loaded before any of the user's code.
       requireModule: [packagePath('dist/support.js'), ...(code.requireModule ?? [])],
       plugin: [pathToFileURL(packagePath('dist/plugin.js')).href],
-      pluginOptions: { rehearsal: { given } satisfies PluginOptions },
+      pluginOptions: { rehearsal: { given } },
       // Progress is Rehearsal's to show, since it plays ahead of Cucumber.
       format: ['summary'],
     },

@@ -1,15 +1,21 @@
 import type { CoordinatorContext, Plugin } from '@cucumber/cucumber/api'
 import { newRunId } from '../director/stage.js'
+import type { RehearsalOptions } from '../options/options.js'
 import { resolveOptions } from '../options/resolve.js'
 import { readInvocation } from './arguments.js'
 import { assign, type Assignment } from './assignment.js'
-import type { PluginOptions } from './config.js'
 import { theHouse } from './house.js'
 import { addFinallyKeyword } from './internals.js'
 import type { Loaded } from './project.js'
 import { RunReporter } from './run-reporter.js'
 import { sourceOf } from './sources.js'
 import { plainCodeIn, supportIn, tagTest } from './user-support.js'
+
+export interface PluginOptions {
+  given: RehearsalOptions
+  /** Set by a command that wants the scenarios and no run. */
+  onLoaded?: (loaded: Loaded) => void
+}
 
 type Context = CoordinatorContext<PluginOptions>
 

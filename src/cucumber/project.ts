@@ -6,8 +6,8 @@ import { Problem } from '../input/problem.js'
 import type { Env, Options } from '../options/options.js'
 import type { ScenarioSource } from '../plan/source.js'
 import type { Support } from '../plan/user-code.js'
-import type { PluginOptions } from './config.js'
 import type { Library } from './internals.js'
+import type { PluginOptions } from './plugin.js'
 
 /** Which scenarios a command works on, as on Cucumber's command line. */
 export interface Selection {

@@ -5,6 +5,7 @@ import type { Verdict } from '../scorecard/scorecard.js'
 import { createWorkspace } from '../workspace/create.js'
 import { playAgent } from './agent-step.js'
 import { Dressing } from './dressing.js'
+import { furnish } from './furnish.js'
 import { Papers } from './papers.js'
 import { TrialRecord } from './record.js'
 import type { StepResult, TrialResult } from './result.js'
@@ -16,7 +17,6 @@ import { Tape } from './tape.js'
 import { startClock } from './timekeeper.js'
 import type { TrialCall } from './trials.js'
 import { outcomeOfThrow, runUserCode } from './user-step.js'
-import { furnish } from './world.js'
 
 const NEVER = new AbortController().signal
 
