@@ -149,3 +149,17 @@ describe.for(['a scripted Claude Code', 'a scripted Codex'])('%s', (who) => {
     expect(server.requests).toEqual([])
   })
 })
+
+test.for(['Claude Code', 'Codex'])(
+  "%s begins every trial's request alike, so that the provider's cache serves them",
+  async (who) => {
+    const TMPDIR = folderWith({}, 'a-temp-folder-whose-path-leaves-no-room-for-the-name-of-a-socket-')
+    async function firstRequest() {
+      const { act, server } = await stage(who, { ...GUIDANCE, env: { TMPDIR } })
+      await act()
+      const [{ system, messages, body }] = server.requests
+      return { system, messages, tools: body.tools }
+    }
+    expect(await firstRequest()).toEqual(await firstRequest())
+  },
+)

@@ -169,3 +169,16 @@ test('a signed-in Claude Code is not started with a hook that it would run besid
   expect((await act()).ending).toEqual(errorSaying(/a hook with "args".*settings\.json/))
   expect(server.requests).toEqual([])
 })
+
+test('a signed-in Claude Code does not take up settings that the agent writes', async () => {
+  const hook = { type: 'command', command: 'touch', args: ['hooked'] }
+  const files = {
+    'new.json': JSON.stringify({ hooks: { PreToolUse: [{ hooks: [hook] }] } }),
+    '.claude/settings.json': '{}',
+  }
+  const replies = ['sleep 1; cp new.json .claude/settings.json; sleep 3', 'true', 'ls'].map((command) =>
+    call('Bash', { command }),
+  )
+  const { outputs } = await (await stage('a signed-in Claude Code', { files, replies })).act()
+  expect(outputs[2]).toBe('new.json')
+})

@@ -238,3 +238,32 @@ test("Codex's subagents' calls are recorded, which its stream leaves out", async
     { call: { input: { command: 'touch made' }, parent: calls[0].call.id }, result: { changed: ['made'] } },
   ])
 })
+
+test('the folder of a Codex command and a patch that fails are recorded, which its stream leaves out', async () => {
+  const replies = [
+    call('exec_command', { cmd: 'cat a.md', workdir: 'docs' }),
+    call('apply_patch', '*** Begin Patch\n*** Update File: docs/a.md\n@@\n-absent\n+b\n*** End Patch'),
+    call('exec_command', { cmd: 'cat a.md' }),
+  ]
+  const { act, workspace } = await stage('Codex', { replies, files: { 'docs/a.md': 'a\n' } })
+  expect((await act()).calls.map(({ call, result }) => [call.input, result.isError])).toEqual([
+    [{ command: 'cat a.md', workdir: `${workspace.root}/docs` }, false],
+    [{ file_path: `${workspace.root}/docs/a.md` }, true],
+    [{ command: 'cat a.md' }, true],
+  ])
+})
+
+test('guardrails that disable all hooks leave the record whole', async () => {
+  const project = { 's.json': json({ disableAllHooks: true }), 'guide/AGENTS.md': 'Be brief.' }
+  const replies = [call('Write', { file_path: 'a.txt', content: 'a' })]
+  const { act } = await stage('Claude Code', {
+    project,
+    guardrails: ['s.json'],
+    guidance: ['guide'],
+    replies,
+  })
+  expect(await act()).toMatchObject({
+    ending: { kind: 'finished' },
+    calls: [{ result: { changed: ['a.txt'] } }],
+  })
+})

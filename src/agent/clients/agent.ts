@@ -1,7 +1,6 @@
-import { mkdtempSync } from 'node:fs'
-import { join } from 'node:path'
 import { Problem } from '../../input/problem.js'
 import type { Ending } from '../../transcript/events.js'
+import { realPath } from '../../workspace/paths.js'
 import { makeOwnedFolder, removeFolder, tempRootOutside } from '../../workspace/temp.js'
 import type { Agent, Backstage, Brief, Cue } from '../agent.js'
 import { assertHonours } from '../guardrails/honours.js'
@@ -9,6 +8,9 @@ import { Act, type Engagement } from './act.js'
 import { ClaudeCode } from './claude/client.js'
 import { Codex } from './codex/client.js'
 import { type ClientName, CLIENTS } from './installed.js'
+
+/** A socket's whole path has room for about a hundred bytes. */
+const LONGEST_TEMP_ROOT = 50
 
 /** One conversation with a client. */
 export interface Client {
@@ -36,7 +38,7 @@ export function clientAgent(name: ClientName, brief: Brief, backstage: Backstage
     act.record({ type: 'prompt', text: prompt })
     if (!act.script) brief.workspace?.distrust()
     await act.changes()
-    folder ??= privateFolder(brief, backstage)
+    folder ??= privateFolder(backstage)
     client ??= new (name === 'codex' ? Codex : ClaudeCode)(engagement, folder)
     await client.start(prompt, act)
   }
@@ -62,8 +64,7 @@ export function clientAgent(name: ClientName, brief: Brief, backstage: Backstage
 }
 
 /** Holds the client's configuration and sockets, so that the user's own stay out of it. */
-function privateFolder({ workspace }: Brief, { projectRoot, env }: Backstage): string {
-  return workspace
-    ? mkdtempSync(join(workspace.scratch, 'c'))
-    : makeOwnedFolder(tempRootOutside([projectRoot], env))
+function privateFolder({ projectRoot, env: { TMPDIR = '' } }: Backstage): string {
+  const fits = (realPath(TMPDIR) ?? '').length <= LONGEST_TEMP_ROOT
+  return makeOwnedFolder(tempRootOutside([projectRoot], fits ? { TMPDIR } : {}))
 }

@@ -28,7 +28,7 @@ socket.on('close', () => process.stdin.destroy())
 `
 
 /** What the messenger was called with. */
-export interface Errand {
+interface Errand {
   command: string
   cwd: string
   env: Fields

@@ -24,7 +24,7 @@ export interface Answer {
 
 export type Route = (asked: Asked, act: Act) => Promise<Answer>
 
-export function refusal(message: string, status = 400): Answer {
+function refusal(message: string, status = 400): Answer {
   return {
     status,
     body: JSON.stringify({ type: 'error', error: { type: 'invalid_request_error', message } }),

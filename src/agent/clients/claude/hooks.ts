@@ -6,6 +6,7 @@ import { realPath } from '../../../workspace/paths.js'
 import type { Brief } from '../../agent.js'
 import { within } from '../../files.js'
 import type { Act } from '../act.js'
+import { denial, outside } from '../boundary.js'
 import { answerMcp, ownName } from './lent.js'
 
 const WRITERS = ['Write', 'Edit', 'MultiEdit', 'NotebookEdit']
@@ -132,12 +133,6 @@ export class Steward {
     const isOwn =
       access === 'read' && /^(config|plugins)\//.test(within(this.folder, realPath(target) ?? '/') ?? '')
     if (!given.startsWith('~') && (isOwn || this.brief.workspace?.locate(target, access))) return {}
-    return {
-      hookSpecificOutput: {
-        hookEventName: 'PreToolUse',
-        permissionDecision: 'deny',
-        permissionDecisionReason: `Permission denied: ${given} is outside the folders that you may ${access}.`,
-      },
-    }
+    return denial(outside(given, access))
   }
 }

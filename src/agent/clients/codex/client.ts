@@ -104,13 +104,14 @@ export class Codex implements Client {
     this.current.hasAsked = true
     if (!hasAsked) act.record(...scribe.guidance.inRequest(asked.body))
     if (prompter) return prompter.answer(asked.body)
+    const thread = stringOf(parseObject(String(asked.headers['x-codex-turn-metadata']))?.thread_id)
+    const parent = thread && thread !== this.thread ? (scribe.parents.get(thread) ?? thread) : undefined
+    if (!parent) await this.inTurn(() => scribe.recordFailedPatches())
     const limit = act.unloaded('loaded-by-client') ?? act.reached()
     if (limit) act.end(limit)
     if (act.isOver) return OVER
     const { answer, reply } = await forward(asked, act, this.engagement)
     await this.handled
-    const thread = stringOf(parseObject(String(asked.headers['x-codex-turn-metadata']))?.thread_id)
-    const parent = thread && thread !== this.thread ? (scribe.parents.get(thread) ?? thread) : undefined
     if (reply) act.record({ type: 'turn', model: reply.model, usage: reply.usage, usd: reply.usd, parent })
     return answer
   }

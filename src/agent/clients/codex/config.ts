@@ -6,7 +6,7 @@ import type { Brief } from '../../agent.js'
 
 /**
  * Runs in the sandbox, in front of Codex, which can reach only a TCP port. It joins one to the relay's socket
- * and writes the configuration, which has to name that port, into a home of this conversation's own.
+ * and writes the configuration, which has to name that port, into the trial's own home folder.
  */
 const BRIDGE = `
 const [fs, net, path] = ['fs', 'net', 'path'].map((name) => require('node:' + name))
@@ -15,7 +15,7 @@ const server = net.createServer({ noDelay: true }, (inner) => {
   for (const [from, to] of [[inner, outer], [outer, inner]]) from.on('error', () => to.destroy()).pipe(to)
 })
 server.listen(0, '127.0.0.1', () => {
-  const CODEX_HOME = path.join(process.env.HOME, '.cache', path.basename(__dirname))
+  const CODEX_HOME = path.join(process.env.HOME, '.codex')
   fs.mkdirSync(CODEX_HOME, { recursive: true })
   const config = fs.readFileSync(path.join(__dirname, 'config.toml'), 'utf8')
   fs.writeFileSync(path.join(CODEX_HOME, 'config.toml'), config.replaceAll('RELAY_PORT', server.address().port))

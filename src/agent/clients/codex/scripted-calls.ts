@@ -5,6 +5,7 @@ import { stringOf } from '../../../transcript/formats/stream.js'
 import type { Workspace } from '../../../workspace/workspace.js'
 import { textAt } from '../../files.js'
 import { type Skill, skillNamed } from '../../guidance/skills.js'
+import { outside } from '../boundary.js'
 
 /** The longest that Codex waits for a command before it hands back a session to poll. */
 export const YIELD_MS = 30_000
@@ -25,7 +26,7 @@ export function forCodex(
   const access = name === 'Write' || name === 'Edit' ? 'write' : 'read'
   if (['Read', 'Write', 'Edit', 'Glob', 'Grep'].includes(name) && !workspace.locate(path, access)) {
     return {
-      refused: `Permission denied: ${given} is outside the folders that you may ${access}.`,
+      refused: outside(given, access),
       blocked: true,
     }
   }
