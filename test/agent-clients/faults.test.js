@@ -1,6 +1,6 @@
 import { chmodSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { assertPlayable, clientVersion } from '../../src/agent/harness.js'
 import { folderWith } from '../support/folders.js'
 import { DUMMY_KEY } from '../support/model-server.js'
@@ -45,6 +45,18 @@ const SAID = expect.objectContaining({ type: 'text', text: 'Hello.' })
 // Without a sandbox the tests need no system tool, and it is our own code that must end the processes.
 const OFF = { sandbox: 'off' }
 
+/** Acts under a clock that stands still until `isReady`, and then leaps on by `seconds` at a time. */
+async function hurrying(act, isReady, seconds) {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] })
+  const ticking = setInterval(() => isReady() && vi.advanceTimersByTime(seconds * 1000), 20)
+  try {
+    return await act()
+  } finally {
+    clearInterval(ticking)
+    vi.useRealTimers()
+  }
+}
+
 describe.for(Object.keys(STREAMS))('%s', (who) => {
   const { begun, last, call } = STREAMS[who]
 
@@ -60,28 +72,21 @@ describe.for(Object.keys(STREAMS))('%s', (who) => {
     expect(events).toContainEqual(SAID)
   })
 
-  test('that falls silent is an error, and one whose command overruns has failed', async () => {
-    const limits = { seconds: 2 }
-    const [silent, busy] = await Promise.all(
-      [begun, [...begun, call]].map(async (records) =>
-        (await stageFor(who, fake(records, HANG), { ...OFF, limits })).act(),
-      ),
-    )
-    expect(silent.ending).toEqual(errorSaying(/neither answered nor exited/))
-    expect(busy.ending).toMatchObject({ kind: 'limit-reached', limit: 'seconds' })
-    expect(busy.events).toContainEqual(SAID)
+  test.for([
+    ['that falls silent is an error', [], 'text', errorSaying(/neither answered nor exited/)],
+    ['whose command overruns has failed', [call], 'call', { kind: 'limit-reached', limit: 'seconds' }],
+  ])('%s', async ([, more, lastEvent, expected]) => {
+    const { act, transcripts } = await stageFor(who, fake([...begun, ...more], HANG), OFF)
+    const { ending, events } = await hurrying(act, () => transcripts[0].events.at(-1).type === lastEvent, 100)
+    expect(ending).toMatchObject(expected)
+    expect(events).toContainEqual(SAID)
   })
 
   test('that never exits after its result is an error, and is ended with its daemons', async () => {
     const { command, isAlive } = sleeper()
     const daemon = `require('child_process').spawn('sh', ['-c', 'exec ${command}'], { detached: true, stdio: 'ignore' })`
     const { act } = await stageFor(who, fake([...begun, last], `${daemon}; ${HANG}`), OFF)
-    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] })
-    onTestFinished(() => vi.useRealTimers())
-    const acting = act()
-    const ticking = setInterval(() => isAlive() && vi.advanceTimersByTime(1000), 20)
-    const { ending, events } = await acting.finally(() => clearInterval(ticking))
-    vi.useRealTimers()
+    const { ending, events } = await hurrying(act, isAlive, 1)
     expect(ending).toEqual(errorSaying(/gave its result but never exited/))
     expect(events).toContainEqual(SAID)
     await expect.poll(isAlive).toBe(false)

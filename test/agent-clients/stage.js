@@ -92,12 +92,14 @@ export async function stageFor(who, programs, options = {}) {
     await server.close()
   })
 
+  const transcripts = []
   async function act(
     prompt = 'Do the task.',
     { script = replies, signal = new AbortController().signal } = {},
   ) {
     const events = [{ type: 'start', root: workspace.root, cwd: workspace.cwd }]
     const transcript = { events, record: (event) => events.push(event) }
+    transcripts.push(transcript)
     const ending = await agent.act(prompt, {
       transcript,
       signal,
@@ -109,7 +111,7 @@ export async function stageFor(who, programs, options = {}) {
   }
 
   const sent = () => JSON.stringify(server.requests.map(({ body }) => body))
-  return { act, agent, server, sent, workspace, models, projectRoot, home, env }
+  return { act, transcripts, agent, server, sent, workspace, models, projectRoot, home, env }
 }
 
 export const errorSaying = (pattern) => ({ kind: 'error', message: expect.stringMatching(pattern) })
