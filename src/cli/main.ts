@@ -117,6 +117,22 @@ building('orchestrate')
   .option('--dry-run', 'show the order, and change nothing')
   .action(run(() => import('./orchestrate.js')))
 
+program
+  .command('coverage')
+  .description('show which scenarios of BDD.md have a test, and write BDD_STATUS.md')
+  .argument('[spec...]', 'spec files, or folders of .feature files (default: BDD.md)')
+  .option('--strict', 'count only tests with a marker, not those named after a scenario')
+  .option('--json', 'print JSON')
+  .action(run(() => import('./coverage.js')))
+
+program
+  .command('markers')
+  .description('preview a "BDD:" marker above each test that is named after a scenario')
+  .argument('[spec...]', 'spec files, or folders of .feature files (default: BDD.md)')
+  .option('--apply', 'insert them')
+  .option('--json', 'print JSON')
+  .action(run(() => import('./markers.js')))
+
 try {
   await program.parseAsync()
 } catch (error) {

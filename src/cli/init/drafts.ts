@@ -1,4 +1,4 @@
-import { lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { chmodSync, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { messageOf, Problem } from '../../input/problem.js'
 import { attempt } from '../../workspace/paths.js'
@@ -46,4 +46,23 @@ export function writeDrafts(root: string, drafts: readonly Draft[]): Outcome[] {
       )
     }
   })
+}
+
+/** Writes over what is at the path, keeping its mode. The file is whole at every moment, and a link is not followed. */
+export function replaceWith(root: string, draft: Draft): void {
+  if (outcomeOf(root, draft).status === 'unchanged') return
+  const place = resolve(root, draft.path)
+  const beside = `${place}.${process.pid}.tmp`
+  try {
+    const old = lstatSync(place, { throwIfNoEntry: false })
+    writeFileSync(beside, draft.content)
+    if (old?.isFile()) chmodSync(beside, old.mode)
+    renameSync(beside, place)
+  } catch (error) {
+    rmSync(beside, { force: true })
+    throw new Problem(
+      `"${draft.path}" cannot be written: ${messageOf(error)}.`,
+      'It is as it was. Move what is in the way or make room, then run the command again.',
+    )
+  }
 }

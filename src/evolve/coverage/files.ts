@@ -40,7 +40,7 @@ export function filesUnder(root: string, isWanted: (path: string) => boolean): s
 
 function textIfAny(path: string): string {
   try {
-    return statSync(path).isFile() ? readFileSync(path, 'utf8') : ''
+    return statSync(path).isFile() ? new TextDecoder().decode(readFileSync(path)) : ''
   } catch {
     return ''
   }

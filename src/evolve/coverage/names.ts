@@ -19,41 +19,58 @@ export function spellingKey(name: string): string {
   return lower.replace(gaps, ' ').replace(/(?<!\d) | (?!\d)/g, '')
 }
 
-/** The labels that name each scenario, from the shortest to the one that no other scenario has. */
-export function labelsOf({ scenarios }: Pick<Spec, 'scenarios'>): Map<Scenario, string[]> {
-  const labels = new Map<Scenario, string[]>()
-  for (const namesakes of groupBy(scenarios, ({ name }) => labelKey(name)).values()) {
-    for (const twins of groupBy(namesakes, ({ feature }) =>
-      namesakes.length > 1 ? labelKey(feature) : '',
-    ).values()) {
-      for (const [index, scenario] of twins.entries()) {
-        const { feature, name } = scenario
-        const full = `${feature} / ${name}`.trim()
-        labels.set(
-          scenario,
-          namesakes.length === 1 ? [name] : [name, index === 0 ? full : `${full} (${index + 1})`],
-        )
-      }
-    }
-  }
-  return labels
+/** Whether a test that is named in prose has other signs than the scenario, as `total < 0` and `Total > 0`. */
+export function signsDiffer(test: string, scenario: string): boolean {
+  const signsOf = (name: string) => name.match(/(?<=^|\s)(?:[<>!=]=*(?=\s|\d)|[≤≥≠]|-(?=\d))/g)?.join() ?? ''
+  return test.includes(' ') && signsOf(test) !== signsOf(scenario)
+}
+
+/** For each scenario, the label with its feature, numbered where a name is repeated within a feature. */
+export function fullLabels(scenarios: readonly Scenario[]): string[] {
+  const seen = new Map<string, number>()
+  return scenarios.map(({ feature, name }) => {
+    const label = `${feature} / ${name}`.trim()
+    const key = labelKey(label)
+    const count = (seen.get(key) ?? 0) + 1
+    seen.set(key, count)
+    return count === 1 ? label : `${label} (${count})`
+  })
+}
+
+/** The labels that name each scenario: its name, and for a repeated name also its full label. */
+export function labelsOf({ scenarios }: { scenarios: readonly Scenario[] }): Map<Scenario, string[]> {
+  const namesakes = groupBy(scenarios, ({ name }) => labelKey(name))
+  const full = fullLabels(scenarios)
+  return new Map(
+    scenarios.map((scenario, index) => {
+      const isRepeated = namesakes.get(labelKey(scenario.name))?.length !== 1
+      return [scenario, isRepeated ? [scenario.name, full[index] ?? ''] : [scenario.name]]
+    }),
+  )
 }
 
 /**
- * The words of the marker that covers this scenario and no other, as in `BDD: Login`, without the comment sign.
- * A repeated name gets its feature, and a name repeated within a feature also its number.
+ * The words of each scenario's marker, as in `BDD: Login`, without the comment sign. They are safe in a line
+ * comment, where Java reads `\u` as an escape, Python obeys `coding:`, and JavaScript has more line ends.
  */
-export function markerFor(scenario: Scenario, spec: Pick<Spec, 'scenarios'>): string {
-  const key = labelKey(scenario.name)
-  const namesakes = spec.scenarios.filter(({ name }) => labelKey(name) === key)
-  const own = namesakes.find(({ uri, line }) => uri === scenario.uri && line === scenario.line)
-  return `BDD: ${(own && labelsOf({ scenarios: namesakes }).get(own)?.at(-1)) ?? scenario.name}`
+export function markersFor(scenarios: readonly Scenario[]): string[] {
+  return [...labelsOf({ scenarios }).values()].map(
+    (labels) => `BDD: ${labels.at(-1)?.replace(/\s+|(?<=\\)(?=u)|(?<=coding)(?=[:=])/g, ' ')}`,
+  )
 }
 
-export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
+/** The words of the marker that covers this scenario and no other. */
+export function markerFor(scenario: Scenario, { scenarios }: Pick<Spec, 'scenarios'>): string {
+  const key = labelKey(scenario.name)
+  const namesakes = scenarios.filter(({ name }) => labelKey(name) === key)
+  const index = namesakes.findIndex(({ uri, line }) => uri === scenario.uri && line === scenario.line)
+  return markersFor(namesakes)[index] ?? markersFor([scenario]).join()
+}
+
+export function groupBy<T>(items: readonly T[], keyOf: (item: T, index: number) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>()
-  for (const item of items) {
-    const key = keyOf(item)
+  for (const [index, item] of items.entries()) {
+    const key = keyOf(item, index)
     const group = groups.get(key)
     if (group) group.push(item)
     else groups.set(key, [item])

@@ -12,6 +12,7 @@ export interface Unit extends Span {
   title?: string
   at: number
   skipped: boolean
+  parent?: Unit
 }
 
 /** How one language's tests are found. */
@@ -22,22 +23,27 @@ export interface Language {
   unitsIn: (source: Source) => Unit[]
   /** Matches a line that declares a test, to recognise one that is commented out. */
   declaration: RegExp
+  /** Matches each call that skips the test or suite around it, or at the top level the file. */
+  skipCall?: RegExp
 }
 
 const BRACKET = /[()[\]{}]/g
 
 /** A file's text beside its code: the same text with comments and the insides of strings blanked. */
 export class Source {
+  /** A byte-order mark is a line end here, so that offsets hold and the first line begins as any other. */
+  readonly text: string
   readonly code: string
   readonly comments: Span[] = []
   private pairs?: Map<number, number>
   private lineStarts?: number[]
 
   constructor(
-    readonly text: string,
+    private readonly saved: string,
     tokens: RegExp,
   ) {
-    this.code = text.replace(tokens, (token, comment: string | undefined, start: number) => {
+    this.text = saved.startsWith('\uFEFF') ? `\n${saved.slice(1)}` : saved
+    this.code = this.text.replace(tokens, (token, comment: string | undefined, start: number) => {
       if (comment === undefined) return token.length < 2 ? token : `"${' '.repeat(token.length - 2)}"`
       this.comments.push({ start, end: start + token.length })
       return ' '.repeat(token.length)
@@ -53,7 +59,7 @@ export class Source {
   /** The offset of the first code at or after `from`, or the file's end. */
   next(from: number): number {
     let at = from
-    while (this.code.charCodeAt(at) <= 32 || this.code[at] === '\uFEFF') at++
+    while (this.code.charCodeAt(at) <= 32) at++
     return at
   }
 
@@ -67,7 +73,7 @@ export class Source {
   }
 
   lineAt(offset: number): number {
-    this.lineStarts ??= startsOfLines(this.text)
+    this.lineStarts ??= startsOfLines(this.saved)
     return countUpTo(this.lineStarts, offset, (start) => start)
   }
 }
@@ -101,21 +107,14 @@ function pairsIn(code: string): Map<number, number> {
   return pairs
 }
 
-/** The innermost unit that holds `offset`. */
+/** The innermost unit that holds `offset`, once each unit knows its parent. */
 export function unitAround(units: readonly Unit[], offset: number): Unit | undefined {
-  for (let index = countUpTo(units, offset, ({ start }) => start) - 1; index >= 0; index--) {
-    const unit = units[index]
-    if (unit && offset < unit.end) return unit
-  }
-  return undefined
+  return holding(units[countUpTo(units, offset, ({ start }) => start) - 1], offset)
 }
 
-/** Marks the unit around each match of `call` as skipped. */
-export function skipAround(units: readonly Unit[], code: string, call: RegExp): void {
-  for (const { index } of code.matchAll(call)) {
-    const unit = unitAround(units, index)
-    if (unit) unit.skipped = true
-  }
+/** The unit, or else its nearest ancestor, that has not ended by `offset`. */
+export function holding(unit: Unit | undefined, offset: number): Unit | undefined {
+  return unit && unit.end <= offset ? holding(unit.parent, offset) : unit
 }
 
 // Pieces of `Language.tokens`. What is never closed runs to the end of its line or file, and is read once.

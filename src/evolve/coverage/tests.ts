@@ -4,7 +4,7 @@ import { jvm } from './languages/jvm.js'
 import { python } from './languages/python.js'
 import { rust } from './languages/rust.js'
 import { type Marker, markersIn } from './markers.js'
-import { type Language, Source, type Unit } from './source.js'
+import { holding, type Language, Source, type Unit, unitAround } from './source.js'
 
 export interface Test {
   name: string
@@ -61,11 +61,13 @@ export function readTests(path: string, text: string): TestFile | undefined {
   if (!language) return undefined
   const source = new Source(text, language.tokens)
   const units = language.unitsIn(source)
-  let skippedUntil = 0
-  for (const unit of units) {
-    if (unit.skipped) skippedUntil = Math.max(skippedUntil, unit.end)
-    unit.skipped = unit.start < skippedUntil
+  for (const [index, unit] of units.entries()) unit.parent = holding(units[index - 1], unit.start)
+  for (const { index } of language.skipCall ? source.code.matchAll(language.skipCall) : []) {
+    const unit = unitAround(units, index)
+    if (unit) unit.skipped = true
+    else if (index === 0 || source.code[index - 1] === '\n') for (const each of units) each.skipped = true
   }
+  for (const unit of units) unit.skipped ||= unit.parent?.skipped ?? false
   const tests = units.filter(({ kind }) => kind === 'test')
   return { source, tests, markers: markersIn(source, units, language) }
 }

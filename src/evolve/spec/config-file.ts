@@ -3,7 +3,7 @@ import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import type * as Yaml from 'yaml'
 import { type Place, Problem } from '../../input/problem.js'
-import { didYouMean } from '../../input/suggest.js'
+import { nearest } from '../../input/suggest.js'
 import { readText, splitList } from '../../input/text.js'
 
 export const CONFIG_FILES = ['BAADD.yml', 'poppins.yml']
@@ -39,6 +39,8 @@ export type Key = (typeof KEYS)[number]
 /** The values in a project's config file. A key that is left out or empty gives undefined. */
 export class ConfigFile {
   readonly name: string | undefined
+  /** Keys that are no typo of a known one. Forks of BAADD add their own. */
+  readonly unknownKeys: string[] = []
   private readonly entries = new Map<string, { value: string | string[]; place: Place }>()
 
   constructor(root: string) {
@@ -113,8 +115,8 @@ export class ConfigFile {
         for (const { key, value } of node.items) {
           const here = yaml.isScalar(key) ? at(key.range?.[0]) : place
           const name = textOf(key, here)
-          if (!names.includes(name)) throw unknownKey(path, name, here)
-          visit(resolved(value), `${path}${name}.`, here)
+          if (names.includes(name)) visit(resolved(value), `${path}${name}.`, here)
+          else this.unknownKeys.push(unknownKey(path, name, here))
         }
       } else if (yaml.isSeq(node) || textOf(node, place))
         throw new Problem('keys with values belong here.', `Use: ${names.join(', ')}.`, place)
@@ -128,10 +130,11 @@ function namesUnder(path: string): string[] {
   return [...new Set(below.map((key) => key.slice(path.length).replace(/\..*/, '')))]
 }
 
-function unknownKey(path: string, name: string, place: Place): Problem {
-  const elsewhere = KEYS.findLast((key) => key.endsWith(`.${name}`))
-  const remedy = elsewhere
-    ? `Indent it under "${elsewhere.slice(0, -name.length - 1)}:".`
-    : didYouMean(name, namesUnder(path))
-  return new Problem(`there is no key "${path}${name}".`, remedy, place)
+/** Throws a Problem for a known key that is misspelt or misplaced, since its value would be lost. */
+function unknownKey(path: string, name: string, place: Place): string {
+  const meant = nearest(name, namesUnder(path))
+  const home = KEYS.findLast((key) => key.includes(`.${name}`) && key.split('.').includes(name))
+  if (!meant && !home) return path + name
+  const remedy = home ? `Indent it under "${home.split(`.${name}`)[0]}:".` : `Did you mean "${meant}"?`
+  throw new Problem(`there is no key "${path}${name}".`, remedy, place)
 }

@@ -8,7 +8,7 @@ import type { Cast } from '../../model/model.js'
 import { vendorOf } from '../../model/providers.js'
 import type { Env, Provider } from '../../options/options.js'
 import { CONFIG_FILES, ConfigFile, type Key } from './config-file.js'
-import { hasService, type Service, serviceOf } from './service.js'
+import { hasService, orchestrationOf, type Service, serviceOf } from './service.js'
 
 export type Phase = 'plan' | 'test' | 'implement' | 'review'
 
@@ -22,6 +22,8 @@ export interface ConfigFlags {
 export interface EvolveConfig {
   /** The config file that was read, if there is one. */
   file?: string
+  /** Its keys that mean nothing here, for the run to mention. */
+  unknownKeys: string[]
   provider: Provider
   /** Why this provider, as in "ANTHROPIC_API_KEY is set". */
   providerReason: string
@@ -51,12 +53,14 @@ const PROTECTED_PATHS = ['scripts/', '.github/', 'IDENTITY.md', 'BDD.md', 'conft
 export function readConfig(root: string, environment: Env, flags: ConfigFlags = {}): EvolveConfig {
   const file = new ConfigFile(root)
   const first = hasService(file, 'agent') ? 'agent' : 'orchestration'
-  const agent = serviceOf(file, first, withDotEnv(root, environment), flags.provider)
-  const orchestration = serviceOf(file, 'orchestration', agent.env, flags.provider, agent)
+  const env = withDotEnv(root, environment)
+  const agent = serviceOf(file, first, env, flags.provider)
+  const orchestration = orchestrationOf(file, env, flags.provider, agent)
   const maxIterations = file.count('agent.max_iterations') ?? 75
   const paths = file.list('agent.protected_paths') ?? PROTECTED_PATHS
   return {
     file: file.name,
+    unknownKeys: file.unknownKeys,
     provider: agent.provider,
     providerReason: agent.reason,
     env: agent.env,

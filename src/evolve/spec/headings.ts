@@ -22,8 +22,12 @@ const ENGLISH: Record<Kind, readonly string[]> = {
 const HEADING =
   /^\s*(#{1,6}\s*|[-*+]\s+|\d+[.)]\s+)?(\*\*|__)?(\p{L}[^:：*\d]{0,30}?)(?: \d+)?\s?(\*\*|__)?[:：](.*)$/su
 
+const COMMENTED_STEP = /^\s*#\s*(?:Given|When|Then|And)\b/
+
+export type HeadingReader = (line: string, next: string) => Heading | undefined
+
 /** Gives a reader of headings. In a `.feature` file, `#` begins a comment, and may name the language. */
-export function headingReader(text: string, file: string): (line: string) => Heading | undefined {
+export function headingReader(text: string, file: string): HeadingReader {
   const isGherkin = file.endsWith('.feature')
   const language = /^[ \t]*#[ \t]*language[ \t]*:[ \t]*([\w-]+)[ \t]*$/m.exec(text)?.[1]
   const keywords = isGherkin && language ? dialect(language, file) : ENGLISH
@@ -31,12 +35,14 @@ export function headingReader(text: string, file: string): (line: string) => Hea
   for (const [kind, words] of Object.entries(keywords) as [Kind, string[]][])
     for (const word of words)
       kinds.set(word.toLowerCase(), isGherkin && kind === 'example' ? 'scenario' : kind)
-  return (line) => {
+  return (line, next) => {
     if (!line.includes(':') && !line.includes('：')) return undefined
     const [, lead = '', bold, word = '', boldEnd, rest = ''] = HEADING.exec(line) ?? []
     const kind = kinds.get(word.toLowerCase())
-    // An indented `#` is a comment in Markdown specs too: four spaces end a heading.
-    if (!kind || (lead.startsWith('#') && (isGherkin || /^(?: {4}|\t)/.test(line)))) return undefined
+    // In Markdown too, `#` begins a comment if it is indented or if the step below has one as well.
+    const isComment =
+      lead.startsWith('#') && (isGherkin || /^(?: {4}|\t)/.test(line) || COMMENTED_STEP.test(next))
+    if (!kind || isComment) return undefined
     return { kind, name: (bold && !boldEnd ? rest.replace(bold, '') : rest).trim() }
   }
 }

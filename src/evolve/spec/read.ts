@@ -1,6 +1,6 @@
 import { Problem } from '../../input/problem.js'
 import { readText } from '../../input/text.js'
-import { type Heading, headingReader } from './headings.js'
+import { type Heading, type HeadingReader, headingReader } from './headings.js'
 import { type Line, linesOf } from './lines.js'
 import { readSettings, type Settings } from './settings.js'
 
@@ -35,7 +35,11 @@ const TAGS = /^\s*@\S+(?:\s+@\S+)*\s*$/
 
 /** Throws a Problem when the file is missing or has no scenario. */
 export function readSpec(root: string, file = 'BDD.md'): Spec {
-  return parseSpec(readText(root, file, MAX_MEGABYTES), file)
+  return parseSpec(specText(root, file), file)
+}
+
+export function specText(root: string, file: string): string {
+  return readText(root, file, MAX_MEGABYTES)
 }
 
 export function parseSpec(text: string, file = 'BDD.md'): Spec {
@@ -80,11 +84,11 @@ function frontmatterOf(texts: readonly string[], file: string): { settings: Sett
   })
 }
 
-function sectionsOf(lines: readonly Line[], headingOf: (line: string) => Heading | undefined) {
+function sectionsOf(lines: readonly Line[], headingOf: HeadingReader) {
   const preamble: string[] = []
   const sections: Section[] = []
   for (const [index, { number, text, quoted }] of lines.entries()) {
-    const heading = quoted ? undefined : headingOf(text)
+    const heading = quoted ? undefined : headingOf(text, lines[index + 1]?.text ?? '')
     const current = sections.at(-1)?.lines ?? preamble
     if (heading && opensSection(heading, lines, index, sections.length > 0)) {
       const tags = current.splice(current.findLastIndex((line) => !TAGS.test(line)) + 1)

@@ -53,6 +53,18 @@ export function serviceOf(
   return { provider, reason, env: isNew ? { ...env, ...own } : env, overruled }
 }
 
+/** It shares the agents' URL and key, unless it has a URL of its own: their key is not sent there. */
+export function orchestrationOf(
+  file: ConfigFile,
+  env: Env,
+  flag: string | undefined,
+  agent: Service,
+): Service {
+  const shared = serviceOf(file, 'orchestration', agent.env, flag, agent)
+  const isElsewhere = shared.env !== agent.env && file.text('orchestration.base_url')
+  return isElsewhere ? serviceOf(file, 'orchestration', env, flag, agent) : shared
+}
+
 function fromEnv(env: Env): Pick<Service, 'provider' | 'reason'> {
   const found = providerFromEnv(env)
   if (!found) return { provider: 'anthropic', reason: "no provider's variable is set" }

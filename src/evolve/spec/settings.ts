@@ -53,7 +53,7 @@ export function readSettings(lines: readonly string[], file: string, firstLine: 
     const wrapped = continuation(lines, index)
     index += wrapped.length
     const key = KEYS.get(written.toLowerCase().replaceAll('-', '_'))
-    const meant = key ? undefined : nearest(written, KEYS.keys(), 1)
+    const meant = key ? undefined : nearest(written, KEYS.keys())
     if (meant) throw new Problem(`there is no setting "${written}".`, `Did you mean "${meant}"?`, place)
     if (!key) continue
     if (key in settings) throw new Problem(`${written} is set twice.`, 'Keep one of the two.', place)

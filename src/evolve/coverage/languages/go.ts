@@ -1,12 +1,4 @@
-import {
-  DOUBLE_QUOTED,
-  type Language,
-  SINGLE_QUOTED,
-  skipAround,
-  SLASH_COMMENT,
-  tokensOf,
-  type Unit,
-} from '../source.js'
+import { DOUBLE_QUOTED, type Language, SINGLE_QUOTED, SLASH_COMMENT, tokensOf, type Unit } from '../source.js'
 
 const DECLARATION =
   /\bfunc\s+(?:\([^()]*\)\s*)?((?:Test|Fuzz)(?!\p{Ll})[\p{L}\p{N}_]*)\s*\(|\b\w+\.Run\((?=\s*")/gu
@@ -17,6 +9,7 @@ const NEVER_BUILT = /^\/\/(?:go:build|\s*\+build)\s+(?:ignore|never|skip|disable
 export const go: Language = {
   tokens: tokensOf(SLASH_COMMENT, DOUBLE_QUOTED, SINGLE_QUOTED, String.raw`\x60[^\x60]*(?:\x60|$)`),
   declaration: /\bfunc\s+Test\w*\s*\(|\.Run\("/,
+  skipCall: /\.Skip(?:f|Now)?\(/g,
   unitsIn(source) {
     const { code } = source
     const skipped = NEVER_BUILT.test(source.text)
@@ -29,7 +22,7 @@ export const go: Language = {
       const end = source.after(declared ? source.next(source.after(open)) : open)
       units.push({ kind: 'test', name, start: index, at: index, end, skipped })
     }
-    skipAround(units, code, /\.Skip(?:f|Now)?\(/g)
+
     return units
   },
 }

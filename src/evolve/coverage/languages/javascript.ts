@@ -2,7 +2,6 @@ import {
   DOUBLE_QUOTED,
   type Language,
   SINGLE_QUOTED,
-  skipAround,
   SLASH_COMMENT,
   type Source,
   tokensOf,
@@ -34,24 +33,38 @@ const SKIP_OPTION = /\b(?:skip|todo|ignore|fails)\s*(?::(?!\s*false\b)|[,}])/
 const SKIP_CALL =
   /(?<![\w$.])(?:(?:this|t|ctx|context|test|testInfo)\.(?:skip|todo|fixme)\((?!\s*"\s*"\s*,)|(?:pending|skip)\(\s*[")])/g
 
+const NEVER = /\bif\s*\(\s*(?:false|0)\s*\)\s*/g
+
 type Declared = Unit & { only: boolean }
 
 /** Jest, Vitest, Mocha, Jasmine, node:test, Playwright, AVA, Bun and Deno. */
 export const javascript: Language = {
   tokens: tokensOf(SLASH_COMMENT, DOUBLE_QUOTED, String.raw`(?<!\w)${SINGLE_QUOTED}`, TEMPLATE, REGEXP),
   declaration: /\b[xf]?(?:it|test|describe)(?:\.\w+)*\s*\(\s*(?:['"`]|$)/m,
+  skipCall: SKIP_CALL,
   unitsIn(source) {
     const units: Declared[] = []
     for (const match of source.code.matchAll(CALLEE)) {
       const unit = declaredAt(source, match)
       if (unit) units.push(unit)
     }
-    if (/skip|todo|fixme|pending/.test(source.code)) skipAround(units, source.code, SKIP_CALL)
-    const focused = units.filter(({ only }) => only)
+    for (const { 0: head, index } of source.code.matchAll(NEVER)) {
+      const start = index + head.length
+      const end = source.code[start] === '{' ? source.after(start) : start + 1
+      for (const unit of units) unit.skipped ||= start <= unit.start && unit.start < end
+    }
+    const focused = units.filter(({ only }, index) => only && !holdsOnly(units, index))
     const overlaps = (unit: Unit) => focused.some(({ start, end }) => start < unit.end && unit.start < end)
     if (focused.length > 0) for (const unit of units) unit.skipped ||= !overlaps(unit)
     return units
   },
+}
+
+/** An `.only` inside a focused suite narrows it further. */
+function holdsOnly(units: readonly Declared[], index: number): boolean {
+  const end = units[index]?.end ?? 0
+  for (let inner = index + 1; (units[inner]?.start ?? end) < end; inner++) if (units[inner]?.only) return true
+  return false
 }
 
 function declaredAt(source: Source, { 0: callee, 1: prefix, 2: word = '', index }: RegExpExecArray) {
@@ -66,6 +79,7 @@ function declaredAt(source: Source, { 0: callee, 1: prefix, 2: word = '', index 
   const comma = code.indexOf(',', rest)
   const second = comma < 0 || comma > end ? end : source.next(comma + 1)
   const hasBody = second < end - 1
+  // `test.skip(condition, 'why')` skips what is around it, and declares nothing.
   if (title === undefined && (!hasBody || code[second] === '"')) return undefined
   const options = code[second] === '{' ? code.slice(second, source.after(second)) : ''
   const isSuite = /^(describe|context|suite)$/.test(word) || members.includes('describe')

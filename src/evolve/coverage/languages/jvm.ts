@@ -2,16 +2,16 @@ import {
   DOUBLE_QUOTED,
   type Language,
   SINGLE_QUOTED,
-  skipAround,
   SLASH_COMMENT,
   type Source,
   tokensOf,
   type Unit,
 } from '../source.js'
 
-const NAME = String.raw`[\p{L}_$][\p{L}\p{N}_$]*`
+const NAME = String.raw`[\p{L}_$][\p{L}\p{M}\p{N}_$]*`
+/** An annotation, a class, a function with a name in backticks, a call or a method, or the end of a statement. */
 const ITEM = new RegExp(
-  String.raw`@[\w.:]+|\b(?:class|object)\s+(${NAME})|\bfun\s+(?=")|(?<![\p{L}\p{N}_$])(${NAME})\s*(?=\()|"(?= +"\s*[{.])|[;{}]`,
+  String.raw`@[\w.:]+|(?<![.:])\b(?:class|object)\s+(${NAME})|\bfun\s+(?=")|(?<![\p{L}\p{M}\p{N}_$])(${NAME})\s*(?=\()|[;{}]`,
   'gu',
 )
 const TEST =
@@ -19,7 +19,10 @@ const TEST =
 const SKIP = /@(?:[\w.]+\.)?(?:Disabled\w*|Ignored?\b|Enabled\w+)|\benabled\s*=\s*false/
 const SKIP_CALL =
   /\b(?:assumeTrue\(\s*false|assumeFalse\(\s*true|Assumptions\.abort\(|throw\s+(?:new\s+)?(?:SkipException|TestAbortedException))/g
-const KOTEST = /^(x?)(?:(test|it|should|scenario|expect)|describe|context|feature)$/
+/** `test("name") {`, or a bare `"name" {`, perhaps with `.config(…)` before the brace. */
+const KOTEST =
+  /(?<=^[ \t]*)(?:(x?)(?:(test|it|should|scenario|expect)|describe|context|feature)\((" *")\)|(" *"))(?:\.config\(([^)]*)\))?\s*\{/gm
+const BODY_OR_NEXT = /[({;}]|\n\s*(?=@|fun\b|class\b)/g
 
 /** JUnit 3 to 5, TestNG, kotlin.test and Kotest. */
 export const jvm: Language = {
@@ -31,67 +34,67 @@ export const jvm: Language = {
     String.raw`\x60[^\x60\n]*\x60`,
   ),
   declaration: /@Test\b|\b(?:void|fun)\s+\S[^(\n]*\(\)/,
+  skipCall: SKIP_CALL,
   unitsIn(source) {
-    const { code } = source
-    const units: Unit[] = []
-    let first: number | undefined
-    ITEM.lastIndex = 0
-    for (let match; (match = ITEM.exec(code));) {
-      const next = source.next(ITEM.lastIndex)
-      if (match[0].startsWith('@')) {
-        first ??= match.index
-        if (code[next] === '(') ITEM.lastIndex = source.after(next)
-        continue
-      }
-      const unit =
-        match[0].length === 1 && match[0] !== '"' && !match[2] ? undefined : declared(source, match, first)
-      if (unit) units.push(unit)
-      first = undefined
-    }
-    skipAround(units, code, SKIP_CALL)
-    return units
+    const specs = source.code.includes('kotest') ? kotestUnits(source) : []
+    return [...annotatedUnits(source), ...specs].sort((a, b) => a.start - b.start)
   },
 }
 
-function declared(source: Source, match: RegExpExecArray, first: number | undefined): Unit | undefined {
+function annotatedUnits(source: Source): Unit[] {
   const { code } = source
-  const { 0: head, 1: className, 2: method, index: at } = match
-  const start = first ?? Math.max(source.next(code.lastIndexOf('\n', at) + 1), at - 40)
-  const annotations = code.slice(start, at)
-  const next = at + head.length
-  const unit = (kind: Unit['kind'], name: string, skipped = SKIP.test(annotations)): Unit => {
-    const shown = /@DisplayName\(\s*"/.exec(annotations)
-    const title = shown ? source.stringAt(start + shown.index + shown[0].length - 1) : undefined
-    return { kind, name, title, start, at, end: endOfBody(source, next), skipped }
+  const units: Unit[] = []
+  const isOldStyle = /\bextends\s+TestCase\b/.test(code)
+  let first: number | undefined
+  ITEM.lastIndex = 0
+  for (let match; (match = ITEM.exec(code));) {
+    const { 0: head, 1: className, 2: method, index: at } = match
+    const next = source.next(ITEM.lastIndex)
+    if (head.startsWith('@')) {
+      first ??= at
+      if (code[next] === '(') ITEM.lastIndex = source.after(next)
+      continue
+    }
+    const start = first ?? at - (/[a-z][a-z ]*$/.exec(code.slice(Math.max(0, at - 40), at))?.[0].length ?? 0)
+    const lead = code.slice(start, at)
+    first = undefined
+    if (';{}'.includes(head)) continue
+    const isTest =
+      TEST.test(lead) || (isOldStyle && method?.startsWith('test') && /\bpublic +void\b/.test(lead))
+    if (!className && !isTest) continue
+    const shown = /@DisplayName\(\s*"/.exec(lead)
+    units.push({
+      kind: className ? 'suite' : 'test',
+      name: className ?? method ?? source.stringAt(next) ?? '',
+      title: shown ? source.stringAt(start + shown.index + shown[0].length - 1) : undefined,
+      start,
+      at,
+      end: endOfBody(source, next),
+      skipped: SKIP.test(lead),
+    })
   }
-  if (className)
-    return code.endsWith('.', at) || code.endsWith('::', at) ? undefined : unit('suite', className)
-  if (head === '"') {
-    const name = source.stringAt(at) ?? ''
-    const tail = /^ +"\s*(?:\{|\.config\(([^)]*))/.exec(code.slice(next, next + 2000))
-    return tail && annotations === ''
-      ? unit('test', name, name.startsWith('!') || SKIP.test(tail[1] ?? ''))
-      : undefined
-  }
-  const isOldStyle =
-    method?.startsWith('test') &&
-    /\bpublic\s+void\s+$/.test(annotations) &&
-    /\bextends\s+TestCase\b/.test(code)
-  if (TEST.test(annotations) || isOldStyle) return unit('test', method ?? source.stringAt(next) ?? '')
-  const [isKotest, crossed, isTest] = KOTEST.exec(method ?? '') ?? []
-  const title = isKotest && annotations === '' ? source.stringAt(source.next(next + 1)) : undefined
-  if (title === undefined) return undefined
-  const config = /^\s*(?:\{|\.config\(([^)]*))/.exec(code.slice(source.after(next), source.after(next) + 500))
-  if (!config) return undefined
-  return unit(
-    isTest ? 'test' : 'suite',
-    title,
-    crossed === 'x' || title.startsWith('!') || SKIP.test(config[1] ?? ''),
+  return units
+}
+
+function kotestUnits(source: Source): Unit[] {
+  return [...source.code.matchAll(KOTEST)].map(
+    ({ 0: head, 1: crossed, 2: test, 4: bare, 5: config = '', index }) => {
+      const name = source.stringAt(index + head.indexOf('"')) ?? ''
+      const skipped = crossed === 'x' || name.startsWith('!') || SKIP.test(config)
+      const end = source.after(index + head.length - 1)
+      return { kind: test || bare ? 'test' : 'suite', name, start: index, at: index, end, skipped }
+    },
   )
 }
 
-/** A body is the first block after the name. A Kotest class has it inside its constructor call. */
+/** In Kotlin, a body may be an expression, which ends where the next member begins. */
 function endOfBody(source: Source, from: number): number {
-  const open = source.code.indexOf('{', from)
-  return open < 0 ? source.code.length : source.after(open)
+  const { code } = source
+  BODY_OR_NEXT.lastIndex = from
+  for (let match; (match = BODY_OR_NEXT.exec(code));) {
+    if (match[0] === '{') return source.after(match.index)
+    if (match[0] !== '(') return match.index
+    BODY_OR_NEXT.lastIndex = source.after(match.index)
+  }
+  return code.length
 }

@@ -1,17 +1,9 @@
-import {
-  DOUBLE_QUOTED,
-  type Language,
-  SINGLE_QUOTED,
-  skipAround,
-  type Source,
-  tokensOf,
-  type Unit,
-} from '../source.js'
+import { DOUBLE_QUOTED, type Language, SINGLE_QUOTED, type Source, tokensOf, type Unit } from '../source.js'
 
-const SKIP_MARK = /\b(?:skip|skipif|skipIf|skipUnless|xfail|expectedFailure)\b/
+const SKIP_MARK = /(?:@|\b(?:mark|unittest)\.)(?:skip|skipif|skipIf|skipUnless|xfail|expectedFailure)\b/
 const SKIP_CALL =
   /\b(?:pytest\.(?:skip|xfail)\(|skipTest\(|raise\s+(?:\w+\.)*SkipTest\b|__test__\s*=\s*False)/g
-const DEFINITION = /(?:(?:async\s+)?def|(class))\s+([\p{L}\p{N}_]+)/uy
+const DEFINITION = /(?:(?:async\s+)?def|(class))\s+([\p{L}\p{M}\p{N}_]+)(\(\s*\w)?/uy
 const END_OR_BRACKET = /[\n([{]/g
 
 interface Block {
@@ -31,11 +23,12 @@ export const python: Language = {
     SINGLE_QUOTED,
   ),
   declaration: /\b(?:def\s+test|class\s+Test)\w*\s*[(:]/,
+  skipCall: SKIP_CALL,
   unitsIn(source) {
     const { code } = source
     const mentionsSkip = /skip|xfail|expectedFailure|__test__/i.test(code)
     const { units, skipsAll } = unitsOf(source, mentionsSkip ? skipMarks(code) : undefined)
-    if (mentionsSkip) skipAround(units, code, SKIP_CALL)
+
     if (skipsAll) for (const unit of units) unit.skipped = true
     return units
   },
@@ -43,7 +36,7 @@ export const python: Language = {
 
 /** Also knows a mark that was given a name: `slow = pytest.mark.skip(…)`. */
 function skipMarks(code: string): RegExp {
-  const aliases = [...code.matchAll(/^(\w+)\s*=\s*(?:pytest|unittest)\.(.*)/gm)]
+  const aliases = [...code.matchAll(/^(\w+)\s*=\s*((?:pytest|unittest)\..*)/gm)]
   const names = aliases.filter(([, , value = '']) => SKIP_MARK.test(value)).map(([, name]) => `@${name}\\b`)
   return new RegExp([SKIP_MARK.source, ...names].join('|'))
 }
@@ -55,31 +48,19 @@ function unitsOf(source: Source, skipMark: RegExp | undefined): { units: Unit[];
   const blocks = [file]
   let skipsAll = false
   let decorated: number | undefined
-  for (let at = source.next(0), end = 0; at < code.length; at = source.next(end)) {
-    const indent = at - Math.max(code.lastIndexOf('\n', at) + 1, code[0] === '\uFEFF' ? 1 : 0)
+  for (let at = source.next(0), end: number; at < code.length; at = source.next(end)) {
+    const indent = at - code.lastIndexOf('\n', at) - 1
     while ((blocks.at(-1) ?? file).indent >= indent) blocks.pop()
     const parent = blocks.at(-1) ?? file
     end = endOfStatement(source, at)
     DEFINITION.lastIndex = at
-    const [, isClass, name] = DEFINITION.exec(code) ?? []
-    if (name) {
-      const start = decorated ?? at
-      const decorators = code.slice(start, at)
-      const collected = isClass
-        ? /^Test|Tests?$|\(\s*\w/.test(name + code.slice(DEFINITION.lastIndex, end).replace(/:\s*$/, ''))
-        : name.startsWith('test')
-      const skipped = skipMark?.test(decorators) ?? false
-      const isUnit = parent.tests && collected && !/\bfixture\b/.test(decorators)
-      const unit: Unit | undefined = isUnit
-        ? { kind: isClass ? 'suite' : 'test', name, start, at, end, skipped }
-        : undefined
-      // A second definition of a name replaces the first, which then never runs.
-      const shadowed = parent.tests?.get(name)
-      if (shadowed) shadowed.skipped = true
-      if (unit) parent.tests?.set(name, unit)
-      if (unit) units.push(unit)
-      blocks.push({ indent, unit, tests: unit && isClass ? new Map() : undefined })
-    } else if (skipMark && parent.tests && skipsBlock(code.slice(at, end))) {
+    const definition = DEFINITION.exec(code)
+    if (definition) {
+      const unit = parent.tests && collected(definition, decorated ?? at, skipMark)
+      if (unit) units.push(define(unit, parent))
+      blocks.push({ indent, unit, tests: unit?.kind === 'suite' ? new Map() : undefined })
+    } else if (code.startsWith('if False:', at) || code.startsWith('if 0:', at)) blocks.push({ indent })
+    else if (skipMark && parent.tests && skipsBlock(code.slice(at, end))) {
       if (parent.unit) parent.unit.skipped = true
       else skipsAll = true
     }
@@ -87,6 +68,30 @@ function unitsOf(source: Source, skipMark: RegExp | undefined): { units: Unit[];
     for (const { unit } of blocks) if (unit) unit.end = end
   }
   return { units, skipsAll }
+}
+
+/** A class with a base may be a TestCase, whatever it is called. */
+function collected(definition: RegExpExecArray, start: number, skipMark?: RegExp): Unit | undefined {
+  const { 1: isClass, 2: name = '', 3: hasBase, index: at, input: code } = definition
+  const decorators = code.slice(start, at)
+  const isTest = isClass ? name.startsWith('Test') || hasBase : name.startsWith('test')
+  if (!isTest || /\bfixture\b/.test(decorators)) return undefined
+  return {
+    kind: isClass ? 'suite' : 'test',
+    name,
+    start,
+    at,
+    end: at,
+    skipped: skipMark?.test(decorators) ?? false,
+  }
+}
+
+/** A second definition of a name replaces the first, which then never runs. */
+function define(unit: Unit, { tests }: Block): Unit {
+  const replaced = tests?.get(unit.name)
+  if (replaced) replaced.skipped = true
+  tests?.set(unit.name, unit)
+  return unit
 }
 
 function skipsBlock(statement: string): boolean {

@@ -1,6 +1,6 @@
 import { type Language, SLASH_COMMENT, tokensOf, type Unit } from '../source.js'
 
-const ITEM = /#!?\[|\b(fn|mod)\s+(?:r#)?([\p{L}\p{N}_]+)[^{;]*[{;]|[;{}]/gu
+const ITEM = /#!?\[|\b(fn|mod)\s+(?:r#)?([\p{L}\p{N}_]+)(?:[^{;[]|\[[^\]]*\]){0,2000}[{;]|[;{}]/gu
 const TEST = /#\[\s*(?:\w+::)*(?:test|rstest|test_case|quickcheck|proptest|wasm_bindgen_test)\b/
 const SKIP =
   /#\[\s*(?:ignore\b|cfg_attr\([^\]]*\bignore\b)|cfg\(\s*(?:any\(\s*\)|not\(\s*test\s*\)|false|FALSE)\s*\)/
