@@ -59,6 +59,7 @@ export class Tape {
     this.recorder = new Recorder(stage.archive, {
       source: plan.source,
       trial: number,
+      arm: plan.arm,
       steps: this.names,
       mode,
       workspace: bare,

@@ -73,7 +73,15 @@ export class Lab {
     }
     this.display = showProgress(stderr, env)
     const onProgress = this.display.update.bind(this.display)
-    this.stage = new Stage({ projectRoot: cwd, env, options, worldParameters, runId: newRunId(), onProgress })
+    this.stage = new Stage({
+      projectRoot: cwd,
+      env,
+      options,
+      worldParameters,
+      runId: newRunId(),
+      onProgress,
+      recordingsFolder: 'reports/recordings',
+    })
   }
 
   /** Opens the lab for `work`, between the user's BeforeAll and AfterAll hooks. Ctrl-C ends its trials. */

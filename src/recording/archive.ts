@@ -11,8 +11,6 @@ export const RECORDINGS_FOLDER = 'recordings'
 export const ARMS_FOLDER = '@arms'
 
 export interface ArchiveSettings {
-  /** Keeps a comparison's arm apart from every other, and from ordinary runs. Any text. */
-  arm?: string
   /** Relative to the project root, or absolute. Default: `recordings`. */
   recordingsFolder?: string
 }
@@ -29,18 +27,19 @@ export class Archive {
   constructor(
     readonly site: Site,
     readonly backstage: Backstage & { redact: (text: string) => string },
-    { arm, recordingsFolder = RECORDINGS_FOLDER }: ArchiveSettings,
+    { recordingsFolder = RECORDINGS_FOLDER }: ArchiveSettings,
   ) {
     this.place = resolve(site.projectRoot, recordingsFolder)
-    this.folder =
-      arm === undefined ? recordingsFolder : posix.join(recordingsFolder, ARMS_FOLDER, safeName(arm))
+    this.folder = recordingsFolder
     this.names = new ScenarioNames(site.projectRoot)
   }
 
-  reelFor(source: Named, trial: number, steps: readonly string[]): Reel {
+  /** `arm` keeps an experiment's arm apart from every other, and from ordinary runs. It may be any text. */
+  reelFor(source: Named, trial: number, steps: readonly string[], arm?: string): Reel {
+    const folder = arm === undefined ? this.folder : posix.join(this.folder, ARMS_FOLDER, safeName(arm))
     const { title, example, stem } = this.names.of(source)
     const heading = { feature: source.uri, scenario: title, example, trial }
-    return new Reel(this.site.projectRoot, posix.join(this.folder, `${stem}.${trial}.json`), heading, steps)
+    return new Reel(this.site.projectRoot, posix.join(folder, `${stem}.${trial}.json`), heading, steps)
   }
 
   once<Value>(what: unknown[], make: () => Value): Value {

@@ -46,6 +46,7 @@ export interface SetUpFacts {
 export interface TrialFacts {
   source: Named
   trial: number
+  arm?: string
   /** The name of every step that could be recorded, in order. */
   steps: readonly string[]
   mode: Exclude<RecordingMode, 'off'>
@@ -72,8 +73,8 @@ export class Recorder {
   }
 
   private get reel(): Reel {
-    const { source, trial, steps } = this.facts
-    return (this.opened ??= this.archive.reelFor(source, trial, steps))
+    const { source, trial, steps, arm } = this.facts
+    return (this.opened ??= this.archive.reelFor(source, trial, steps, arm))
   }
 
   /** Runs a set-up step, and notes what it brings. */
