@@ -4,6 +4,7 @@ import { installGateway } from '../agent/guardrails/gateway.js'
 import { installGuidance } from '../agent/guidance/install.js'
 import { messageOf, Problem } from '../input/problem.js'
 import { answersIn } from '../plan/answers.js'
+import { guidanceInPlace } from '../plan/own-guidance.js'
 import type { Plan, PlannedStep } from '../plan/plan.js'
 import { emptySetting, SETTING_LISTS } from '../plan/set-up-faults.js'
 import type { SetUp } from '../plan/set-up.js'
@@ -54,8 +55,11 @@ export class Dressing {
       case 'fixture':
         return stage.sources.addFixture(workspace, setUp, signal)
       case 'repository': {
-        const leaveOut = answers.get(stage) ?? answersIn(stage.projectRoot)
-        answers.set(stage, leaveOut)
+        const hidden = answers.get(stage) ?? answersIn(stage.projectRoot)
+        answers.set(stage, hidden)
+        const leaveOut = [
+          ...new Set([...hidden, ...(this.plan.withheld ?? []), ...guidanceInPlace(this.plan)]),
+        ]
         return stage.sources.addRepository(workspace, { ...setUp, leaveOut }, signal)
       }
       case 'start-in':

@@ -51,6 +51,8 @@ export interface Plan {
   guidanceRoot: string
   /** In an experiment, the name of the arm. Arms share no recording and no file. */
   arm?: string
+  /** In an experiment, the project's own guidance that a clone must not bring back in. */
+  withheld?: string[]
   steps: PlannedStep[]
   before: UserCode[]
   after: UserCode[]

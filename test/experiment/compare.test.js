@@ -67,7 +67,9 @@ test('names the characteristic and the tool call that a new model breaks, and no
   expect(page).toMatch(/<svg[^]*Passing: trial 1 of the[^]*Failing: trial 1 of the[^]*class="event cited"/)
   expect(page).not.toContain('<img')
 
+  const calls = server.requests.length
   const again = await project.rehearse([...args, '--json'], server.env)
+  expect([server.requests.length, project.has('recordings')]).toEqual([calls, false])
   expect(changesIn(again)).toEqual([['Runs the build', NO_RERUN, 'regressed']])
   expect(project.leftBehind()).toEqual([])
 })
@@ -192,4 +194,24 @@ test('an arm is read from its settings', () => {
   expect(() => parseArm('whne=opus', '--base')).toThrow('Did you mean "when"?')
   expect(() => parseArm('baseline,when=opus', '--base')).toThrow('cannot be varied')
   expect(() => parseArm('harness=cursor', '--base')).toThrow('Use one of builtin')
+})
+
+test("varies the project's own AGENTS.md in a clone of the project", async (context) => {
+  needs(context, 'bwrap', 'git')
+  const server = await serverWith(({ body }) => ({
+    say: JSON.stringify(body).includes('Say thanks.') ? 'Thanks.' : 'No.',
+  }))
+  const project = projectWith({
+    '.gitignore': 'node_modules\n',
+    'AGENTS.md': 'Say thanks.',
+    'features/a.feature': `Feature: A
+  Scenario: Polite
+    Given this repository
+    And the guidance "AGENTS.md"
+    When answer me
+    Then the agent says "Thanks"`,
+  })
+  commit(project)
+  const run = await project.rehearse(['compare', '--base', 'guidance=none', '--json'], server.env)
+  expect(changesIn(run)[0], run.output).toEqual(['Polite', 'the agent says "Thanks"', 'improved'])
 })

@@ -48,9 +48,11 @@ function forInstructions(root: string, instructions: Instructions[]): string[] {
     folder === undefined
       ? paths.map((path, at) => `${at === 0 ? 'Given' : 'And'} the guidance ${quoted(path)}`)
       : [
-          ...comment(`The clone holds ${names}. If it needs packages, add: prepared by "npm ci"`),
+          ...comment('If the clone needs packages, add: prepared by "npm ci"'),
           'Given this repository',
-          ...(folder ? [`And the agent starts in ${quoted(folder)}`] : []),
+          ...(folder
+            ? [`And the agent starts in ${quoted(folder)}`]
+            : paths.map((path) => `And the guidance ${quoted(path)}`)),
         ]
   const rules = [...new Set(instructions.flatMap(({ rules }) => rules))].slice(0, MAX_RULES)
   return scenario(`Follows ${names} on a small task`, [
