@@ -1,8 +1,5 @@
 import { rehearsal } from 'cucumber-rehearsal'
 
-// tsconfig.json is for the type check. ts-node, which loads the steps, needs none of it.
-process.env.TS_NODE_SKIP_PROJECT = 'true'
-
 // The default profile is scripted: every model reply comes from the *.script.yml beside the feature, so it
 // needs no key and says nothing of how a real model behaves. Tools, checks and reports run for real.
 export default rehearsal({ provider: 'script' })

@@ -1,22 +1,14 @@
 import { execFileSync } from 'node:child_process'
-import { cpSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs'
+import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { NODE_PACKAGE, packInto } from '../scripts/pack.js'
 import { writeFiles } from './support/folders.js'
-import { CHECKOUT, configWith, inRoles, projectAt, running, serverWith } from './support/project.js'
+import { configWith, inRoles, projectAt, running, serverWith } from './support/project.js'
 import { needs } from './support/tools.js'
 
 const MODELS = { Given: 'claude-given', When: 'claude-when', Then: 'claude-then', Finally: 'claude-finally' }
-const PACKAGED = [
-  'package.json',
-  'tsconfig.json',
-  'tsconfig.build.json',
-  'README.md',
-  'scripts',
-  'src',
-  'templates',
-]
 
 const FILES = {
   'package.json': '{ "type": "module", "private": true }',
@@ -52,20 +44,16 @@ const root = mkdtempSync(join(tmpdir(), 'installed-'))
 const npm = (cwd, ...args) => execFileSync('npm', args, { cwd, encoding: 'utf8', stdio: 'pipe' })
 let tarball
 
-// Packing builds, so it is done in a copy: other tests are running from this checkout's dist/.
-beforeAll(() => {
-  const copy = join(root, 'copy')
-  for (const name of PACKAGED) cpSync(join(CHECKOUT, name), join(copy, name), { recursive: true })
-  symlinkSync(join(CHECKOUT, 'node_modules'), join(copy, 'node_modules'))
-  tarball = join(copy, npm(copy, 'pack', '--silent').trim().split('\n').at(-1))
-})
+beforeAll(() => void (tarball = packInto(join(root, 'copy'))))
 afterAll(() => rmSync(root, { recursive: true, force: true }))
-
-const NODE_24 = `node-${process.platform}-${process.arch}`.replace('darwin-arm64', 'bin-darwin-arm64')
 
 describe.each([
   ['Cucumber 12.9 on this Node', ['@cucumber/cucumber@12.9'], undefined],
-  ['Cucumber 13 on Node 24', ['@cucumber/cucumber@13', `${NODE_24}@24`], `node_modules/${NODE_24}/bin/node`],
+  [
+    'Cucumber 13 on Node 24',
+    ['@cucumber/cucumber@13', `${NODE_PACKAGE}@24`],
+    `node_modules/${NODE_PACKAGE}/bin/node`,
+  ],
 ])('the packed tarball with %s', (name, packages, node) => {
   const folder = join(root, `${name} [a (b)]`)
 

@@ -16,6 +16,8 @@ const service = register({
     moduleResolution: 'nodenext',
     target: 'es2022',
     ignoreDeprecations: '6.0',
+    // Nothing is written, and TypeScript 6 would ask for a rootDir to go with ts-node's outDir.
+    rootDir: '/',
   },
 })
 

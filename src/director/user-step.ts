@@ -1,3 +1,4 @@
+import { inspect } from 'node:util'
 import { messageOf, Problem } from '../input/problem.js'
 import type { Role } from '../options/options.js'
 import type { UserCode } from '../plan/user-code.js'
@@ -10,10 +11,16 @@ const FAULTS = ['TypeError', 'ReferenceError', 'SyntaxError', 'RangeError', 'Pro
 export function outcomeOfThrow(role: Role, error: unknown): Outcome {
   const name = error instanceof Error ? error.name : 'Error'
   const failed = role === 'Then' ? !FAULTS.includes(name) : role === 'When' && /assert/i.test(name)
-  return {
-    status: failed ? 'failed' : 'error',
-    message: FAULTS.slice(0, -1).includes(name) ? String(error) : messageOf(error),
-  }
+  return { status: failed ? 'failed' : 'error', message: describe(error, name) }
+}
+
+/** Assertion libraries shorten the values in their messages, so these follow in full. */
+function describe(error: unknown, name: string): string {
+  if (name !== 'Problem' && FAULTS.includes(name)) return String(error)
+  const { expected, actual } = Object(error) as { expected?: unknown; actual?: unknown }
+  if (expected === undefined) return messageOf(error)
+  const show = (value: unknown) => inspect(value, { depth: 5, maxStringLength: 2000 })
+  return `${messageOf(error)}\nExpected: ${show(expected)}\nActual: ${show(actual)}`
 }
 
 /** Rejects as the code does, or when it outlasts its time or the signal. */

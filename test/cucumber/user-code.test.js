@@ -68,7 +68,7 @@ test('what a per-trial step throws decides between failed and error', async () =
     'support/steps.js': `import assert from 'node:assert'
 import { After, Then } from 'cucumber-rehearsal'
 Then('it holds', () => {})
-Then('it asserts', () => assert.equal(1, 2))
+Then('it asserts', () => assert.equal('seen', 'wanted', 'They differ.'))
 Then('it has a bug', () => null.length)
 Then('it hangs', { timeout: 20 }, () => new Promise(() => {}))
 Then('it is pending', () => 'pending')
@@ -76,6 +76,7 @@ After('@hooked', () => { throw new Error('Oops.') })`,
   })
   const run = await project.cucumber()
   expect(run.verdicts).toEqual(['failed', 'error', 'error', 'error', 'error', 'error', 'error'])
+  expect(run.results.scenarios[0].message).toContain("They differ.\nExpected: 'wanted'\nActual: 'seen'")
   expect(run.results.scenarios[3].message).toContain('support/steps.js:6 did not end within 20 ms')
   expect(run.results.scenarios[6].message).toContain('the After hook at support/steps.js:8 failed: Oops.')
 })
@@ -184,6 +185,8 @@ test('scenarios outside `only` are left to plain Cucumber', async () => {
 })
 
 const TYPESCRIPT = {
+  'tsconfig.json':
+    '{ "compilerOptions": { "strict": true, "moduleResolution": "bundler", "outDir": "build" } }',
   'features/a.feature': 'Feature: A\nScenario: S\nThen 2 is even',
   'support/even.ts':
     'export enum Parity { Even, Odd }\nexport const parityOf = (count: number): Parity => count % 2',

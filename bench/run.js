@@ -1,0 +1,25 @@
+// npm run bench [-- --runs 5] [-- "part of a name"...]
+import { cpus } from 'node:os'
+import { parseArgs } from 'node:util'
+import { versus } from './versus.js'
+import { Workbench } from './workbench.js'
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { runs: { type: 'string', default: '3' } },
+})
+const runs = Number(values.runs)
+const SUITES = { versus }
+
+const bench = await Workbench.open()
+try {
+  console.log(`${cpus().length} cores of ${cpus()[0].model}. Medians of ${runs} runs, on scripted replies.`)
+  for (const [suite, measure] of Object.entries(SUITES)) {
+    const isWanted = (name) =>
+      positionals.length === 0 || positionals.some((part) => `${suite} ${name}`.includes(part))
+    const figures = await measure(bench, { runs, isWanted })
+    if (figures) console.log(`\n${figures}`)
+  }
+} finally {
+  await bench.close()
+}

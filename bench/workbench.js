@@ -1,0 +1,133 @@
+import { execFileSync, spawn } from 'node:child_process'
+import {
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
+import { tmpdir } from 'node:os'
+import { delimiter, dirname, join } from 'node:path'
+import { installTool } from '../scripts/install-tools.js'
+import { NODE_PACKAGE, packInto } from '../scripts/pack.js'
+import { startModelServer } from '../test/support/model-server.js'
+
+const NODE = { name: NODE_PACKAGE, version: '24.24.0' }
+
+// Every Node process of a run notes its peak as it ends, since a tool may start itself again.
+const NOTE_PEAK = `process.on('exit', () =>
+  require('node:fs').appendFileSync(process.env.PEAKS, process.resourceUsage().maxRSS + '\\n'))`
+
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b)
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2
+}
+
+export function table(rows) {
+  const line = (cells) => `| ${cells.join(' | ')} |`
+  return [line(rows[0]), line(rows[0].map(() => '---')), ...rows.slice(1).map(line)].join('\n')
+}
+
+/** The installed package, one Node for every tool, and one scripted model server. */
+export class Workbench {
+  root = realpathSync(mkdtempSync(join(tmpdir(), 'bench-')))
+  node = join(installTool(NODE), '..', NODE.name, 'bin', 'node')
+  modules = join(this.root, 'installed', 'node_modules')
+  /** What the server answers. Each piece of work sets its own. */
+  answer
+  calls = 0
+  #folders = 0
+
+  static async open() {
+    const bench = new Workbench()
+    const installed = dirname(bench.modules)
+    mkdirSync(installed)
+    writeFileSync(join(installed, 'package.json'), '{ "private": true }')
+    writeFileSync(join(bench.root, 'peak.cjs'), NOTE_PEAK)
+    const tarball = packInto(join(bench.root, 'packed'))
+    const install = [
+      'install',
+      '--prefer-offline',
+      '--no-audit',
+      '--no-fund',
+      tarball,
+      '@cucumber/cucumber@13',
+    ]
+    execFileSync('npm', install, { cwd: installed, stdio: 'pipe' })
+    bench.server = await startModelServer((request) => (bench.calls++, bench.answer(request)), {
+      keep: false,
+    })
+    return bench
+  }
+
+  /** A new folder with these files, and `modules` as its node_modules. */
+  folder(files, modules) {
+    const folder = join(this.root, `work-${++this.#folders}`)
+    mkdirSync(folder)
+    for (const [name, content] of Object.entries(files)) {
+      mkdirSync(dirname(join(folder, name)), { recursive: true })
+      writeFileSync(join(folder, name), content)
+    }
+    if (modules) symlinkSync(modules, join(folder, 'node_modules'))
+    return folder
+  }
+
+  project(files, options = {}) {
+    const config = `import { rehearsal } from 'cucumber-rehearsal'\nexport default rehearsal(${JSON.stringify(options)})\n`
+    return this.folder(
+      { 'package.json': '{ "type": "module" }', 'cucumber.js': config, ...files },
+      this.modules,
+    )
+  }
+
+  cucumber(cwd, { args = [], ...options } = {}) {
+    return this.time([this.node, join(this.modules, '@cucumber/cucumber/bin/cucumber.js'), ...args], {
+      cwd,
+      ...options,
+    })
+  }
+
+  rehearse(cwd, args, options) {
+    return this.time([this.node, join(this.modules, 'cucumber-rehearsal/dist/cli.js'), ...args], {
+      cwd,
+      ...options,
+    })
+  }
+
+  /** Runs a program with a dummy key and no other variable. A wrong exit code ends the benchmark. */
+  async time([program, ...args], { cwd, env = {}, path = [], code = 0 }) {
+    const peaks = join(this.root, `peaks-${++this.#folders}`)
+    const home = join(this.root, 'home')
+    mkdirSync(home, { recursive: true })
+    writeFileSync(peaks, '0\n')
+    const [callsBefore, start] = [this.calls, performance.now()]
+    const child = spawn(program, args, {
+      cwd,
+      stdio: ['ignore', 'pipe', 'pipe'],
+      env: {
+        PATH: [dirname(this.node), ...path, '/usr/bin', '/bin'].join(delimiter),
+        HOME: home,
+        NODE_OPTIONS: `--require ${join(this.root, 'peak.cjs')}`,
+        PEAKS: peaks,
+        ANTHROPIC_API_KEY: this.server.env.ANTHROPIC_API_KEY,
+        ANTHROPIC_BASE_URL: this.server.url,
+        ...env,
+      },
+    })
+    let output = ''
+    for (const stream of [child.stdout, child.stderr])
+      stream.on('data', (data) => (output = (output + data).slice(-4000)))
+    const ended = await new Promise((resolve) => child.on('close', resolve))
+    const seconds = (performance.now() - start) / 1000
+    if (ended !== code) throw new Error(`${args.join(' ')} exited with ${ended}:\n${output}`)
+    const megabytes = Math.max(...readFileSync(peaks, 'utf8').split('\n').map(Number)) / 1024
+    return { seconds, megabytes, calls: this.calls - callsBefore, output }
+  }
+
+  async close() {
+    await this.server.close()
+    rmSync(this.root, { recursive: true, force: true })
+  }
+}
