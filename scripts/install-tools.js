@@ -7,7 +7,7 @@ export const CLAUDE_CODE = { name: '@anthropic-ai/claude-code', version: '2.1.35
 export const CODEX = { name: '@openai/codex', version: '0.177.4' }
 
 // Outside the project, which the sandbox hides.
-const TOOLS =
+export const TOOLS =
   process.env.REHEARSAL_TOOLS ??
   join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'rehearsal-tools')
 
