@@ -11,6 +11,7 @@ export type Feature =
   | 'max_completion_tokens'
   | 'long replies'
   | 'default reasoning'
+  | 'system role'
 
 export interface Attempt {
   model: string
@@ -108,6 +109,26 @@ function unreadable(json: string, cut: boolean): string {
   return cut
     ? 'The arguments were cut off at the output limit. Make a shorter call.'
     : `The arguments are not a JSON object: ${oneLine(json)}`
+}
+
+/** How open models' chat templates begin a call. A server that fails to parse one passes it on as text. */
+const UNPARSED_CALL = /^ *(<tool_call>|<function=|\[TOOL_CALLS\]|<\|tool_call)/m
+
+/** Such a reply would end the step as if the agent had chosen to stop, and its attempt would count nowhere. */
+export function assertCallsParsed({ stop, message }: Reply, { tools }: Request): void {
+  if (stop !== 'done' || tools.length === 0) return
+  const outsideFences = message.text.split('```').filter((_, index) => index % 2 === 0)
+  if (outsideFences.some((text) => UNPARSED_CALL.test(text))) {
+    throw new BrokenReply(`it passed a tool call on as text: ${message.text}`)
+  }
+}
+
+/** For a chat template with no system role. */
+export function withSystemInPrompt(request: Request): Request {
+  const [first, ...rest] = request.messages
+  if (first?.role !== 'user') return request
+  const text = [request.system, first.text].filter(Boolean).join('\n\n')
+  return { ...request, system: '', messages: [{ role: 'user', text }, ...rest] }
 }
 
 /** Providers refuse a message with nothing in it. */

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Adapter, Feature } from './adapter.js'
+import { type Adapter, assertCallsParsed, type Feature, withSystemInPrompt } from './adapter.js'
 import type { Budget } from './budget.js'
 import type { Endpoint } from './cast.js'
 import { complaint } from './complaint.js'
@@ -8,7 +8,7 @@ import { type Fault, faultOf, type PassingFault } from './fault.js'
 import type { Gate } from './gate.js'
 import type { Health, Patience } from './health.js'
 import type { CallContext, Cast, Reply, Request } from './model.js'
-import { askingInPrompt } from './output.js'
+import { unenforced } from './output.js'
 import { Watch } from './watch.js'
 
 /** If one attempt in five fails, one call in ten million fails this often. */
@@ -37,6 +37,8 @@ export interface Line extends Run, Server {
   health: Health
   /** What its server has been found to refuse. */
   lacks: Set<Feature>
+  /** Known from the first reply on. */
+  isLlamaCpp?: boolean
 }
 
 type Outcome = { reply: Reply } | { fault: Fault; tookMs: number }
@@ -98,14 +100,15 @@ export class Call {
   private async attempt(adapter: Adapter): Promise<Outcome> {
     const { line, without } = this
     for (const feature of line.lacks) without.add(feature)
-    const request = without.has('structured output')
-      ? { ...askingInPrompt(this.request), output: undefined }
-      : this.request
+    const asked = without.has('structured output') ? unenforced(this.request) : this.request
+    const request = without.has('system role') ? withSystemInPrompt(asked) : asked
     const watch = new Watch(() => line.health.stallMs(this.faults.stalled))
     const attempt = { model: line.cast.id, request, without, watch }
     for (const signal of this.signals) signal.addEventListener('abort', watch.cancel)
     try {
       const reply = await adapter.send(attempt)
+      assertCallsParsed(reply, request)
+      line.isLlamaCpp = watch.software === 'llama.cpp'
       line.health.replied(watch.longestSilenceMs)
       return { reply }
     } catch (error) {

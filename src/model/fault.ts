@@ -47,6 +47,7 @@ const FEATURES: [Feature, RegExp][] = [
   ['max_completion_tokens', /max_completion_tokens/],
   ['long replies', /max_tokens/],
   ['default reasoning', /set reasoning_effort to 'none'/],
+  ['system role', /system (role|messages?) (is |are )?not supported/i],
   ['structured output', /output_config|response_format|json.schema|json mode|structured.output|grammar/i],
 ]
 

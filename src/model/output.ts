@@ -9,6 +9,10 @@ export function askingInPrompt(request: Request): Request {
   return { ...request, system: [request.system, ask].filter(Boolean).join('\n\n') }
 }
 
+export function unenforced(request: Request): Request {
+  return { ...askingInPrompt(request), output: undefined }
+}
+
 /** Whether a final answer is one that a server which enforces the schema could not have given. */
 export function ignoresSchema({ stop, message }: Reply, { type, required }: JsonSchema): boolean {
   if (stop !== 'done' || type !== 'object') return false

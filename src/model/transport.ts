@@ -24,6 +24,7 @@ function exchange(url: string, { method, headers, body, signal, watch }: Request
   const send = url.startsWith('https:') ? httpsRequest : httpRequest
   return new Promise<Answer>((resolve, reject) => {
     const outgoing = send(url, { method, headers: Object.fromEntries(headers as Headers) }, (incoming) => {
+      watch.software = incoming.headers.server
       const chunks: Buffer[] = []
       let bytes = 0
       incoming.on('data', (chunk: Buffer) => {

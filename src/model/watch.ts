@@ -2,6 +2,8 @@
 export class Watch {
   longestSilenceMs = 0
   stalled = false
+  /** What the server called itself in its `Server` header. */
+  software?: unknown
   private readonly startedAt = performance.now()
   private heardAt = this.startedAt
   private cancelled = false
