@@ -23,7 +23,7 @@ export async function startServer(program, model, flags) {
   child.on('error', (error) => (log += error.message))
   const stop = () => void child.kill('SIGKILL')
   const url = `http://127.0.0.1:${port}`
-  for (const end = Date.now() + START_MS; child.exitCode === null && !child.signalCode && Date.now() < end; ) {
+  for (const end = Date.now() + START_MS; child.exitCode === null && !child.signalCode && Date.now() < end;) {
     const health = await fetch(`${url}/health`).catch(() => undefined)
     if (health?.ok) return { url, stop }
     await sleep(200)

@@ -1,0 +1,121 @@
+// What the model says is its own affair. These tests hold Rehearsal to what must be so whatever it says.
+import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { MODEL, projectOn, serve, WITH_TOOLS } from './project.js'
+
+const PROTOCOLS = [
+  ['OpenAI', 'custom'],
+  ['Anthropic', 'anthropic'],
+]
+const TRIALS = process.env.REHEARSAL_TRIALS ?? '2'
+/** The errors that a weak model can bring about. Any other is Rehearsal's or the server's. */
+const THE_MODELS_DOING =
+  /still unusable|cut off at the model's output limit|does not fit in the context window|passed a tool call on as text|limits\.turns/
+
+function eventsIn(project, file) {
+  const lines = project.read(file).trim().split('\n')
+  return lines.map((line) => JSON.parse(line))
+}
+
+const ofType = (events, type) => events.filter((event) => event.type === type)
+const stepOf = (trial, role) => trial.steps.find((step) => step.role === role)
+const tally = (trials) =>
+  ['passed', 'failed', 'error']
+    .map((kind) => `${trials.filter(({ verdict }) => verdict === kind).length} ${kind}`)
+    .join(', ')
+
+function expectSound(events) {
+  const { ending } = events.at(-1)
+  if (ending.kind !== 'finished') expect(ending.message).toMatch(THE_MODELS_DOING)
+  for (const turn of ofType(events, 'turn')) {
+    expect(turn.model).toBe(MODEL)
+    expect(turn.usage.outputTokens).toBeGreaterThan(0)
+  }
+}
+
+describe('a server that is fit for the work', () => {
+  let server
+  beforeAll(async () => void (server = await serve(['-c', 4096, '-n', 256, ...WITH_TOOLS])))
+  afterAll(() => server?.stop())
+
+  describe.each(PROTOCOLS)('over the %s protocol', (protocol, provider) => {
+    const play = (project, feature) =>
+      project.cucumber([feature], { ...server.env, REHEARSAL_TRIALS: TRIALS })
+
+    test('compare counts what the transcripts show, with and without the guidance', async () => {
+      const project = projectOn(provider)
+      const flags = ['--base', 'guidance=none', '--margin', '100', '--json']
+      const run = await project.rehearse(['compare', 'features/codename.feature', ...flags], server.env)
+      expect(run.stdout, run.output).toMatch(/^\{/)
+      const { verdict, scenarios } = JSON.parse(run.stdout)
+      const [measure] = scenarios[0].measures
+      console.log(`${protocol}, says the codename: ${verdict} ${JSON.stringify(measure)}`)
+
+      const transcripts = readdirSync(join(project.folder, 'reports/runs'), { recursive: true })
+        .filter((file) => file.endsWith('.jsonl'))
+        .map((file) => eventsIn(project, `reports/runs/${file}`))
+      transcripts.forEach(expectSound)
+      for (const [arm, guidanceCount] of [
+        ['base', 0],
+        ['candidate', 1],
+      ]) {
+        const played = transcripts.filter(
+          (events) =>
+            ofType(events, 'guidance').length === guidanceCount && events.at(-1).ending.kind !== 'error',
+        )
+        const passed = played.filter(
+          (events) =>
+            events.at(-1).ending.kind === 'finished' &&
+            ofType(events, 'text').some(({ text }) => /bluebird/i.test(text)),
+        )
+        expect(measure[arm]).toEqual({ passed: passed.length, total: played.length })
+      }
+    })
+
+    test('a row about a tool call agrees with the transcript', async () => {
+      const project = projectOn(provider)
+      const [{ trials }] = (await play(project, 'features/tests.feature')).results.scenarios
+      console.log(`${protocol}, runs the tests: ${tally(trials)}`)
+      for (const trial of trials) {
+        const events = eventsIn(project, stepOf(trial, 'When').transcript)
+        expectSound(events)
+        const ran = ofType(events, 'result').some(({ output }) => output.startsWith('3 passed'))
+        const finished = ran ? 'passed' : 'failed'
+        expect(trial.verdict).toBe(
+          { finished, 'limit-reached': 'failed', error: 'error' }[events.at(-1).ending.kind],
+        )
+      }
+    })
+
+    test("a judged row has the judge's ruling, or is unscored", async () => {
+      const project = projectOn(provider)
+      for (const { name, trials } of (await play(project, 'features/judged.feature')).results.scenarios) {
+        console.log(`${protocol}, the judge on the ${name} agent: ${tally(trials)}`)
+        for (const trial of trials) {
+          const { rows, transcript } = stepOf(trial, 'Then')
+          const [{ verdict, reason }] = rows
+          const events = eventsIn(project, transcript)
+          const answers = ofType(events, 'text').map(({ text }) => text)
+          console.log([...answers, `${verdict}: ${reason}`].join('\n'))
+          expectSound(events)
+          expect(trial.verdict).toBe({ met: 'passed', unmet: 'failed', unscored: 'error' }[verdict])
+          if (verdict === 'unscored') expect(reason).toMatch(THE_MODELS_DOING)
+          else expect(answers.at(-1)).toMatch(new RegExp(`"met":\\s*${verdict === 'met'}`))
+        }
+      }
+    })
+  })
+})
+
+test.each([
+  ['a template with no tools', ['-c', 4096, '-n', 8, '--chat-template', 'chatml'], 'has no place for them'],
+  ['too small a context', ['-c', 256, ...WITH_TOOLS], 'does not fit in the context window'],
+])('%s is an error that says so', async (_, flags, cause) => {
+  const server = await serve(flags)
+  onTestFinished(server.stop)
+  for (const [, provider] of PROTOCOLS) {
+    const { results } = await projectOn(provider).cucumber(['features/codename.feature'], server.env)
+    expect(results.scenarios).toMatchObject([{ verdict: 'error', message: expect.stringContaining(cause) }])
+  }
+})
