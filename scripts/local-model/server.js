@@ -4,6 +4,8 @@ import { createServer } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 
 const START_MS = 5 * 60_000
+/** conda-forge builds for the oldest x86-64 processors, on which the default 16-bit attention is slow. */
+const WITHOUT_HALF_FLOATS = ['-fa', 'off', '-ctk', 'f32', '-ctv', 'f32']
 
 async function freePort() {
   const probe = createServer().listen(0, '127.0.0.1')
@@ -16,7 +18,20 @@ async function freePort() {
 /** Starts llama-server on loopback, with one thread and one slot, and resolves when its model is loaded. */
 export async function startServer(program, model, flags) {
   const port = await freePort()
-  const args = ['-m', model, '--host', '127.0.0.1', '--port', port, '-t', 1, '-np', 1, ...flags].map(String)
+  const args = [
+    '-m',
+    model,
+    '--host',
+    '127.0.0.1',
+    '--port',
+    port,
+    '-t',
+    1,
+    '-np',
+    1,
+    ...WITHOUT_HALF_FLOATS,
+    ...flags,
+  ].map(String)
   const child = spawn(program, args, { env: { PATH: process.env.PATH }, stdio: ['ignore', 'ignore', 'pipe'] })
   let log = ''
   child.stderr.on('data', (data) => (log = (log + data).slice(-2000)))
