@@ -1,6 +1,6 @@
 import { evolve } from '../evolve/evolve.js'
+import { summariseWithIssues } from '../evolve/github/issues.js'
 import { Steps, STEPS } from '../evolve/steps.js'
-import { summarise } from '../evolve/summary.js'
 import { printable } from '../input/escape.js'
 import { Problem } from '../input/problem.js'
 import { type BuildingFlags, printSummary, withRun } from './building.js'
@@ -10,7 +10,9 @@ type Flags = BuildingFlags & { scenario?: string; step?: string; reason?: string
 export default async function evolveCommand(flags: Flags): Promise<number> {
   if (flags.step !== undefined) return takeStep(flags)
   return printSummary(
-    await withRun(flags, (run) => summarise(run, (outcomes) => evolve(run, flags, outcomes))),
+    await withRun(flags, (run) =>
+      summariseWithIssues(run, flags, (outcomes) => evolve(run, flags, outcomes)),
+    ),
     flags,
   )
 }

@@ -100,6 +100,7 @@ function building(name: string): Command {
     .option('--model <id>', 'the model for every phase')
     .option('--all', 'go on until every uncovered scenario has been tried')
     .option('--push', 'push the branch as work lands')
+    .option('--no-issues', "leave GitHub's issues alone, though a token and a repository are set")
     .option('--json', 'print JSON')
 }
 

@@ -1,7 +1,7 @@
+import { summariseWithIssues } from '../evolve/github/issues.js'
 import { titleOf } from '../evolve/job.js'
 import { orchestrate, type Schedule, schedule } from '../evolve/orchestrate.js'
 import type { Scenario } from '../evolve/spec/read.js'
-import { summarise } from '../evolve/summary.js'
 import { oneLine } from '../input/escape.js'
 import { plural } from '../input/text.js'
 import { type BuildingFlags, printSummary, withRun } from './building.js'
@@ -11,7 +11,7 @@ export default async function orchestrateCommand(
 ): Promise<number> {
   if (!flags.dryRun) {
     const summary = await withRun(flags, (run) =>
-      summarise(run, (outcomes) => orchestrate(run, flags, outcomes)),
+      summariseWithIssues(run, flags, (outcomes) => orchestrate(run, flags, outcomes)),
     )
     return printSummary(summary, flags)
   }

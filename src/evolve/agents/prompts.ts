@@ -1,7 +1,7 @@
 import { codeBlock } from '../../input/escape.js'
 import type { Job } from '../job.js'
 
-export type Phase = 'order' | 'plan' | 'red' | 'break' | 'green' | 'resolve' | 'review'
+export type Phase = 'triage' | 'order' | 'plan' | 'red' | 'break' | 'green' | 'resolve' | 'review'
 
 const PLAN = `Read what you need, then write PLAN.md and change nothing else. Keep it short, with these sections:
 ## 0. Commands
