@@ -16,7 +16,7 @@ export function harnessFor(role: Role, cast: Cast, options: Options): HarnessNam
 
 /** What planning knows of a project and its machine. One serves a whole run. */
 export class Casting {
-  private readonly scripts = new Map<string, ScriptFile>()
+  private readonly scripts = new Map<string, ScriptFile | Error>()
   private readonly settable = new Set<string>()
 
   constructor(
@@ -63,9 +63,16 @@ export class Casting {
     this.settable.add(key)
   }
 
+  /** Each script is read once, a bad one too. */
   scriptOf(uri: string): ScriptFile {
-    const script = this.scripts.get(uri) ?? new ScriptFile(this.projectRoot, uri)
+    let script = this.scripts.get(uri)
+    try {
+      script ??= new ScriptFile(this.projectRoot, uri)
+    } catch (error) {
+      script = error as Error
+    }
     this.scripts.set(uri, script)
+    if (script instanceof Error) throw script
     return script
   }
 }

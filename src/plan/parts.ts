@@ -1,10 +1,11 @@
 import { Problem } from '../input/problem.js'
+import { plural } from '../input/text.js'
 import { scorecardFromMarkdown, scorecardFromTable, scorecardOfOne } from '../scorecard/card.js'
 import { CHECKS } from '../scorecard/checks/checks.js'
 import type { Scorecard } from '../scorecard/scorecard.js'
 import type { Casting } from './casting.js'
 import type { AgentPart, Part, Plan, ScorecardPart } from './plan.js'
-import { attachedText, promptOf } from './prompt.js'
+import { attachedTexts, LONGEST_STEP, promptOf } from './prompt.js'
 import { findingsIn, repliesIn } from './script-replies.js'
 import { SET_UPS, type SetUp } from './set-up.js'
 import type { StepSource } from './source.js'
@@ -12,10 +13,14 @@ import type { StepSource } from './source.js'
 type Context = Pick<Plan, 'source' | 'options' | 'harness' | 'shouldFail'> & { casting: Casting }
 
 const CLOSING = /^we should see that\b[\s:,]*/i
-const NEW_AGENT = /^a new agent\b/i
+const NEW_AGENT = /^(a (new|fresh|second|different)|another) agent\b/i
 
 /** The first that matches performs a step: the user's own code, a built-in step, the role's model. */
 export function partFor(step: StepSource, context: Context): Part {
+  if (step.text.length > LONGEST_STEP && !step.plain) {
+    const what = `the step is over the limit of ${plural(LONGEST_STEP, 'character')}.`
+    throw new Problem(what, 'Put its text in a doc string, or in a file that it links to.')
+  }
   const [code, rival] = context.casting.support.stepsFor(step)
   if (code && (rival || step.plain)) {
     const other = rival?.location ?? 'a plain Cucumber step'
@@ -47,6 +52,12 @@ function assertBare({ docString, table }: StepSource): void {
 }
 
 function completed(setUp: SetUp, step: StepSource, { harness, casting }: Context): SetUp {
+  if (step.role === 'Then') {
+    throw new Problem(
+      'this step sets something up, so under Then it would check nothing.',
+      'Begin it with Given, or use a check such as: the agent runs "…", the file "…" contains "…"',
+    )
+  }
   casting.assertSettable(setUp, harness)
   if (setUp.kind !== 'file') {
     assertBare(step)
@@ -98,23 +109,28 @@ function scorecardPart(step: StepSource, context: Context): ScorecardPart {
 }
 
 function cardOf(step: StepSource, { source, casting }: Context): Scorecard {
-  const attached = CHECKS.match(step.text) ? undefined : attachedText(step, source.uri, casting.projectRoot)
-  if (step.table) {
-    const card = scorecardFromTable(step.table, source.uri)
-    return attached ? { ...card, context: attached.text } : card
+  const attached = CHECKS.match(step.text) ? [] : attachedTexts(step, source.uri, casting.projectRoot)
+  const [card, another] = [
+    step.table && { ...scorecardFromTable(step.table, source.uri), context: attached[0]?.text ?? '' },
+    // Blank lines in front put a doc string's rows on their lines in the feature.
+    ...attached.map(({ text, file }) =>
+      scorecardFromMarkdown(file ? text : '\n'.repeat(step.line + 1) + text, file ?? source.uri),
+    ),
+  ].filter((found) => found !== undefined)
+  if (another) throw new Problem('the step has two scorecards.', 'Give each a Then step of its own.')
+  const prose = attached.map(({ text }) => text).join('\n\n')
+  if (card) {
+    const aside = attached.length > 1 && attached.find(({ text }) => !scorecardFromMarkdown(text, source.uri))
+    return aside ? { ...card, context: `${card.context}\n\n${aside.text}`.trim() } : card
   }
-  // Blank lines in front put a doc string's rows on their lines in the feature.
-  const markdown = attached && (attached.file ? attached.text : '\n'.repeat(step.line + 1) + attached.text)
-  const card = markdown && scorecardFromMarkdown(markdown, attached.file ?? source.uri)
-  if (card) return card
   const characteristic = step.text.replace(CLOSING, '') || step.text
-  if (!attached && /(\bscorecard|:)$/i.test(step.text)) {
+  if (!prose && /(\bscorecard|:)$/i.test(step.text)) {
     throw new Problem(
       'the step announces a scorecard and has none.',
       'Put a table under it, or link to a file with one.',
     )
   }
-  return scorecardOfOne(characteristic, { file: source.uri, line: step.line }, attached?.text)
+  return scorecardOfOne(characteristic, { file: source.uri, line: step.line }, prose)
 }
 
 function judgeOf(

@@ -2,7 +2,7 @@ import { messageAt, Problem } from '../input/problem.js'
 import type { Options } from '../options/options.js'
 import { CHECKS } from '../scorecard/checks/checks.js'
 import type { Casting } from './casting.js'
-import { assertInOrder } from './order.js'
+import { assertCoherent, assertInOrder } from './order.js'
 import { partFor } from './parts.js'
 import type { Plan, PlannedStep } from './plan.js'
 import { SET_UPS } from './set-up.js'
@@ -63,10 +63,7 @@ function assertWhole(plan: Plan, casting: Casting): void {
   const { steps, rule, source } = plan
   for (const path of plan.options.guidance) casting.assertSettable({ kind: 'guidance', path }, plan.harness)
   assertNoLostStep(source.description)
-  const allPlain = steps.length > 0 && steps.every((step) => step.plain)
-  if (!allPlain && !steps.some((step) => step.role === 'Then')) {
-    throw new Problem('the scenario checks nothing.', 'Add a Then step.')
-  }
+  assertCoherent(plan)
   if (plan.inStep && (rule.kind === 'sequential' || rule.trials > 1)) {
     throw new Problem(
       'the scenario uses a plain Cucumber step, hook or World, so it can play only once.',

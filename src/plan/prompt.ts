@@ -1,29 +1,36 @@
 import { posix } from 'node:path'
+import { unescape } from 'node:querystring'
 import { Problem } from '../input/problem.js'
 import { readText } from '../input/text.js'
 import type { StepSource } from './source.js'
 
-const LINK = /\[[^[\]]*\]\(\s*(?:<([^<>]+)>|((?:[^()"]|\([^()]*\))+?))(?:\s+"[^"]*")?\s*\)/g
+const LINK = /\[[^[\]]*\]\((?:\s*<([^<>]+)>\s*|((?:[^()"]|\([^()]*\))+))(?:"[^"]*"\s*)?\)/g
 const CODE_SPAN = /`[^`]*`/g
 const NOT_A_FILE = /^([a-z][a-z+.-]+:|#)/i
 
-export interface Attached {
+export const LONGEST_STEP = 10_000
+
+interface Attached {
   text: string
   /** Set when the text is a linked file's, relative to the project root. */
   file?: string
 }
 
-/** The doc string, else the file that the step's link names. A link is followed even when it is not used. */
+/** The doc string, then the file that the step's link names. */
+export function attachedTexts(step: StepSource, uri: string, projectRoot: string): Attached[] {
+  const written: Attached[] = step.docString === undefined ? [] : [{ text: step.docString }]
+  const attached = written.concat(linkedFile(step.text, uri, projectRoot) ?? [])
+  const empty = attached.find(({ text }) => text.trim() === '')
+  if (!empty) return attached
+  throw new Problem(
+    `${empty.file ? `"${empty.file}"` : 'the doc string'} is empty.`,
+    'Write what it should say.',
+  )
+}
+
+/** The doc string, else the linked file. A link is followed even when it is not used. */
 export function attachedText(step: StepSource, uri: string, projectRoot: string): Attached | undefined {
-  const linked = linkedFile(step.text, uri, projectRoot)
-  const attached = step.docString === undefined ? linked : { text: step.docString }
-  if (attached?.text.trim() === '') {
-    throw new Problem(
-      `${attached.file ? `"${attached.file}"` : 'the doc string'} is empty.`,
-      'Write what it should say.',
-    )
-  }
-  return attached
+  return attachedTexts(step, uri, projectRoot)[0]
 }
 
 /** What an agent is told: the attached text or else the step's own, and then its table. */
@@ -37,10 +44,10 @@ export function promptOf(step: StepSource, uri: string, projectRoot: string): st
 
 /** The files that the text links to, relative to the project root. */
 export function linkedPaths(text: string, uri: string): string[] {
-  return [...text.replace(CODE_SPAN, '').matchAll(LINK)]
-    .map(([, bracketed, bare]) => bracketed ?? bare ?? '')
-    .filter((target) => !NOT_A_FILE.test(target))
-    .map((target) => posix.join(posix.dirname(uri), target.replaceAll('%20', ' ').replaceAll('\\', '/')))
+  return [...text.slice(0, LONGEST_STEP).replace(CODE_SPAN, '').matchAll(LINK)]
+    .map(([, bracketed, bare]) => (bracketed ?? bare ?? '').trim())
+    .filter((target) => target && !NOT_A_FILE.test(target))
+    .map((target) => posix.join(posix.dirname(uri), unescape(target).replaceAll('\\', '/')))
 }
 
 function linkedFile(text: string, uri: string, projectRoot: string): Attached | undefined {

@@ -1,10 +1,8 @@
 import { existsSync } from 'node:fs'
-import { createRequire } from 'node:module'
 import { join } from 'node:path'
-import type * as Yaml from 'yaml'
 import { type Place, Problem } from '../input/problem.js'
 import { nearest } from '../input/suggest.js'
-import { readText } from '../input/text.js'
+import { readYaml } from './script-yaml.js'
 import type { ScenarioSource, StepSource } from './source.js'
 
 const SCRIPT_VERSION = 1
@@ -30,11 +28,12 @@ function keyOf(mapping: Mapping, names: (string | undefined)[]): string | undefi
       .replace(/[‘’]/g, "'")
       .replace(/[\s:]+/g, ' ')
       .trim()
-  const keys = Object.keys(mapping)
-  return names
-    .filter((name) => name !== undefined)
-    .map((name) => (Object.hasOwn(mapping, name) ? name : keys.find((key) => plain(key) === plain(name))))
-    .find((key) => key !== undefined)
+  const find = (name: string) =>
+    Object.hasOwn(mapping, name) ? name : Object.keys(mapping).find((key) => plain(key) === plain(name))
+  return names.reduce<string | undefined>(
+    (key, name) => key ?? (name === undefined ? key : find(name)),
+    undefined,
+  )
 }
 
 /** The `<feature>.script.yml` beside a feature: scenario names, then steps, then what the model replies. */
@@ -51,19 +50,7 @@ export class ScriptFile {
         'Write the script, or cast a model.',
       )
     }
-    const yaml = createRequire(import.meta.url)('yaml') as typeof Yaml
-    const lineCounter = new yaml.LineCounter()
-    const document = yaml.parseDocument(readText(projectRoot, file), {
-      lineCounter,
-      merge: true,
-      prettyErrors: false,
-    })
-    const [error] = document.errors
-    if (error) {
-      const remedy = 'Correct the YAML: indent with spaces, and quote text that holds ": " or " #".'
-      throw new Problem(`${error.message}.`, remedy, { file, line: lineCounter.linePos(error.pos[0]).line })
-    }
-    const content: unknown = document.toJS({ maxAliasCount: 10_000 })
+    const { content, lineOf } = readYaml(projectRoot, file)
     if (!isMapping(content))
       throw new Problem('the script names no scenario.', 'Begin with "<scenario name>:".', { file })
     const { version = SCRIPT_VERSION, ...scenarios } = content
@@ -73,11 +60,7 @@ export class ScriptFile {
       })
     }
     this.scenarios = scenarios
-    this.lineOf = (path) => {
-      const node = document.getIn(path, true)
-      if (yaml.isNode(node) && node.range) return lineCounter.linePos(node.range[0]).line
-      return path.length > 1 ? this.lineOf(path.slice(0, -1)) : undefined
-    }
+    this.lineOf = lineOf
   }
 
   /** A step is named by its text or, where `byRole` says that no other step could be meant, by its role. */
@@ -87,14 +70,14 @@ export class ScriptFile {
     byRole: boolean,
   ): ScriptEntry {
     const own = keyOf(this.scenarios, [scenario.name, scenario.outline?.name])
-    const shared = keyOf(this.scenarios, [EVERY_SCENARIO])
+    const shared = step.inBackground ? keyOf(this.scenarios, [EVERY_SCENARIO]) : undefined
     const names = [
       step.text,
       `${step.keyword} ${step.text}`,
       `${step.role} ${step.text}`,
       byRole ? step.role : undefined,
     ]
-    for (const section of [own, step.inBackground ? shared : undefined].filter((key) => key !== undefined)) {
+    for (const section of [own, shared].filter((key) => key !== undefined)) {
       const steps = withExamples(this.scenarios[section], scenario.outline?.values)
       const key = isMapping(steps) ? keyOf(steps, names) : undefined
       if (!isMapping(steps) || key === undefined) continue

@@ -32,7 +32,11 @@ export function assertSettable(setUp: SetUp, harness: HarnessName, site: Site): 
     case 'repository':
       return void findCommit(site, setUp.ref)
     case 'guidance':
-      return void findGuidance(projectRoot, setUp.path, setUp.at)
+      return assertHonours(
+        harness,
+        { ...emptySetting(), guidance: findGuidance(projectRoot, setUp.path, setUp.at) },
+        projectRoot,
+      )
     case 'gateway':
       return void findGateway(projectRoot, setUp.path)
     case 'guardrails':

@@ -46,6 +46,8 @@ function readTag(tag: string): [string, string][] {
   const name = written.toLowerCase()
   const example = TAGS[name]
   if (!(name in TAGS)) {
+    const [, unparted] = /^(@trials|@pass-rate|@reliable)[-_(]?\d/.exec(name) ?? []
+    if (unparted) throw new Problem(`there is no tag ${tag}.`, `Write it as ${unparted}:${TAGS[unparted]}.`)
     // A short tag such as @team:web is somebody's own, however near it comes to one of ours.
     const alike = Object.keys(TAGS).filter((known) => known.length > 6 && !TAGS[known] === !value)
     const meant = nearest(name, alike, name.length > 9 ? 2 : 1)
