@@ -8,8 +8,13 @@ import type { CommandResult } from '../workspace/workspace.js'
 import type { Cue } from './agent.js'
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1
-/** A deadline that passes during a model call is the agent's only if this share had gone before the call. */
+/**
+ * A deadline that passes during a model call is the agent's only if this share had gone before the call,
+ * and the call has not waited far longer than the slowest that was answered.
+ */
 const MOST_OF_THE_TIME = 0.75
+const FAR_LONGER = 3
+const SHORTEST_STALL_MS = 1000
 
 /** A step may take several acts, and its time runs on from one to the next. */
 const usedBefore = new WeakMap<TranscriptSink, number>()
@@ -25,6 +30,7 @@ export class StepLimits {
   private pauses = 0
   private timer?: NodeJS.Timeout
   private readonly unanswered = new Set<{ askedAtMs: number }>()
+  private slowestAnswerMs = 0
   private timeUp?: Ending
   private counted = { events: 0, spending: NO_SPENDING }
 
@@ -73,7 +79,9 @@ export class StepLimits {
     }
     this.unanswered.add(question)
     try {
-      return await call({ signal: this.signal, onWait })
+      const answer = await call({ signal: this.signal, onWait })
+      this.slowestAnswerMs = Math.max(this.slowestAnswerMs, this.usedMs - question.askedAtMs)
+      return answer
     } finally {
       this.unanswered.delete(question)
     }
@@ -135,9 +143,11 @@ export class StepLimits {
   private expire(): void {
     if (this.signal.aborted) return
     const seconds = plural(this.limits.seconds, 'second')
-    const stalled = [...this.unanswered].some(
-      ({ askedAtMs }) => askedAtMs < this.allowedMs * MOST_OF_THE_TIME,
+    const stallMs = Math.min(
+      this.allowedMs * (1 - MOST_OF_THE_TIME),
+      Math.max(SHORTEST_STALL_MS, FAR_LONGER * this.slowestAnswerMs),
     )
+    const stalled = [...this.unanswered].some(({ askedAtMs }) => this.allowedMs - askedAtMs > stallMs)
     const outage = `the provider had not answered when the step's ${seconds} ran out.\nTry again, or raise limits.seconds if the model is that slow.`
     this.timeUp = stalled ? { kind: 'error', message: outage } : limitReached('seconds', seconds)
     this.controller.abort(new Error("The step's time is up."))

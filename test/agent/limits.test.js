@@ -41,18 +41,24 @@ it('leaves out the time that a command queues, even past the deadline', async ()
 })
 
 it.each([
-  [0, 'error'],
-  [50, 'error'],
-  [90, 'limit-reached'],
-])('a deadline during a model call made after %i of 100 seconds is %s', async (used, kind) => {
-  const limits = limitsOf(100)
-  pass(used)
-  const failure = await limits
-    .ask(async ({ signal }) => (pass(100), signal.throwIfAborted()))
-    .catch((error) => error)
-  expect(failure).toBeInstanceOf(Error)
-  expect(limits.endingOf(failure).kind).toBe(kind)
-})
+  [0, 0, 'error'],
+  [50, 40, 'error'],
+  [90, 5, 'limit-reached'],
+  [80, 2, 'error'],
+  [99.5, 0, 'limit-reached'],
+])(
+  'a deadline during a call made after %d of 100 seconds, when replies take %d, is %s',
+  async (used, usual, kind) => {
+    const limits = limitsOf(100)
+    await limits.ask(async () => pass(usual))
+    pass(used - usual)
+    const failure = await limits
+      .ask(async ({ signal }) => (pass(100), signal.throwIfAborted()))
+      .catch((error) => error)
+    expect(failure).toBeInstanceOf(Error)
+    expect(limits.endingOf(failure).kind).toBe(kind)
+  },
+)
 
 it('carries time over between the acts of one step, and leaves no timer', () => {
   const transcript = sink()
