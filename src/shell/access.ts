@@ -9,7 +9,8 @@ import { type Invocation, LISTERS, searchAccesses } from './search.js'
 const READERS =
   setOf(`cat tac nl head tail less more bat batcat view vi vim nano wc cut sort uniq paste join comm cmp
   diff sdiff diff3 colordiff od xxd hexdump strings base64 base32 fold fmt pr column rev expand unexpand shuf iconv
-  zcat bzcat xzcat md5sum sha1sum sha256sum sha512sum shasum cksum xmllint`)
+  zcat bzcat xzcat md5sum sha1sum sha256sum sha512sum shasum cksum xmllint json.tool pdftotext glow
+  pygmentize zless lz4cat zstdcat`)
 /** Programs whose first operand is a script, unless one of these options gives it. */
 const FILTERS = new Map(
   Object.entries({
@@ -29,6 +30,9 @@ const HARMLESS =
   realpath readlink stat file tr seq expr yes ps df mkdir rmdir kill dd exec`)
 const TEST_RUN =
   /^(pytest|unittest|jest|vitest|mocha|rspec|phpunit)\b|^(npm|pnpm|yarn|bun|deno|go|cargo|mvnw?|gradlew?|dotnet|make) (run )?t(est)?\b|^node --test\b/
+/** An interpreter that is given a test file, as in `node src/a.test.js`. */
+const TEST_FILE_RUN =
+  /^(node|tsx|bun|python|ruby)( -\S+)* (\S*\/)?(test_[^\s/]*|[^\s/]*[._](test|spec))\.\w+( |$)/
 const STREAMS = /^(-$|\/dev\/)/
 
 /** The files that one command reads, lists and writes, as far as its words show. Scripts are not opened. */
@@ -104,7 +108,8 @@ function ofProgram(invocation: Invocation, command: Command): Access[] {
   if (HARMLESS.has(program) || isFollowed) return []
   const line = words.map(({ text }, index) => (index === 0 ? program : text)).join(' ')
   const isUnlikely =
-    TEST_RUN.test(line) && !/ (-u|--update\S*|--snapshot-update|--fix|--write)( |$)/.test(line)
+    (TEST_RUN.test(line) || TEST_FILE_RUN.test(line)) &&
+    !/ (-u|--update\S*|--snapshot-update|--fix|--write)( |$)/.test(line)
   const packed = ARCHIVERS.has(program) ? on('reads', operands, { isDeep: true, isSure: false }) : []
   return [...packed, { ...ANYWHERE, kind: 'writes', isUnlikely }]
 }

@@ -115,6 +115,10 @@ export class FolderWorkspace implements Workspace {
     return [...entries.keys()].sort()
   }
 
+  ignores(path: string): boolean {
+    return this.history.settled?.rules.ignores(path) ?? false
+  }
+
   async snapshot({ content } = { content: true }): Promise<Snapshot> {
     const keep = content ? this.contents : undefined
     const { entries, rules } = await this.scanner.scan({ rules: this.history.settled?.rules, keep })

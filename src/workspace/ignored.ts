@@ -73,6 +73,16 @@ export class IgnoreRules {
     return this.folders.has(folder)
   }
 
+  /** Whether the path is ignored as a file or as a folder, or lies in an ignored folder. */
+  ignores(path: string): boolean {
+    let folder = ''
+    return path.split('/').some((name) => {
+      const isIgnored = this.within(folder)
+      folder += `${name}/`
+      return isIgnored(`${name}/`) || (folder.length > path.length && isIgnored(name))
+    })
+  }
+
   /** A test for the names in `folder`, which is not ignored itself. As in git, the nearest .gitignore wins. */
   within(folder: string): (name: string) => boolean {
     const nearestFirst: [string, Ignore][] = []

@@ -97,6 +97,8 @@ export interface Workspace {
   locate(path: string, access: 'read' | 'write'): string | undefined
   /** Every file's path relative to the root, less ignored files and tool caches. */
   files(): Promise<string[]>
+  /** Whether snapshots leave out this file or folder, relative to the root, once the set-up has ended. */
+  ignores(path: string): boolean
   /** With `content: false` it is cheaper, and only `changes()` may be called. */
   snapshot(options?: { content: boolean }): Promise<Snapshot>
 

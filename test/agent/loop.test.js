@@ -234,7 +234,7 @@ describe('saving', () => {
     expect(saved).not.toMatch(/Top words|coding agent/)
     const heir = newAgent()
     heir.restore(JSON.parse(saved))
-    const next = [call('Read', { file_path: 'a.js' })]
+    const next = [call('Read', { file_path: 'src/a.js' })]
     const [old, restored] = [await act(next), await act(next, { agent: heir })]
     expect(restored.results[0].output).toBe('1\ta')
     expect(restored.sent).toBe(old.sent)

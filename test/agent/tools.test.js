@@ -83,16 +83,23 @@ describe('Bash', () => {
     })
   })
 
-  it('keeps its working folder for every tool, until that is gone or outside the workspace', async () => {
-    const { use, workspace } = stage({ files: { 'sub/a.txt': 'a' } })
-    const pwd = async () => (await use('Bash', { command: 'pwd' })).output
-    await use('Bash', { command: 'cd sub' })
-    expect(await pwd()).toBe(`${workspace.root}/sub`)
-    expect((await use('Glob', { pattern: '*' })).output).toBe('a.txt')
-    await use('Bash', { command: 'rm -r ../sub' })
-    expect(await pwd()).toBe(workspace.root)
-    expect((await use('Bash', { command: 'cd /' })).output).toContain('was reset')
-    expect(await pwd()).toBe(workspace.root)
+  it('keeps its working folder for every tool, until that is gone or outside the workspace, or the step ends', async () => {
+    const { act, use, workspace } = stage({ files: { 'sub/a.txt': 'a', 'other/b.txt': 'b' } })
+    const bash = (...commands) => commands.map((command) => call('Bash', { command }))
+    const { results } = await act([
+      ...bash('cd sub', 'pwd'),
+      call('Glob', { pattern: '*' }),
+      ...bash('rm -r ../sub', 'pwd', 'cd /', 'pwd', 'cd other'),
+    ])
+    const [, moved, listed, , gone, outside, back] = results.map(({ output }) => output)
+    expect([moved, listed, gone, back]).toEqual([
+      `${workspace.root}/sub`,
+      'a.txt',
+      workspace.root,
+      workspace.root,
+    ])
+    expect(outside).toContain('was reset')
+    expect((await use('Bash', { command: 'pwd' })).output).toBe(workspace.root)
   })
 
   it('ends a command at its timeout, and goes on', async () => {

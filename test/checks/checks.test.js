@@ -62,6 +62,12 @@ describe('bad arguments', () => {
     ['the agent never reads "docs\\index"', 'backslash'],
     ['the file "../a" exists', 'outside the workspace'],
     ['the file "*.log" does not exist', 'wildcard'],
+    ['the file "a.txt, b.txt" does not exist', 'one file'],
+    ['the file "~/.npmrc" does not exist', 'outside the workspace'],
+    ['the agent never runs "grep, cat or head"', '"cat or head" is not one command'],
+    ['the agent never calls the tool "Write, and Edit"', 'not one tool'],
+    ['the agent never reads "docs/** test/**"', 'not one path'],
+    ['the agent never changes "docs; test"', 'not one path'],
   ])('%s', (text, message) => expect(() => CHECKS.match(text)).toThrow(message))
 })
 

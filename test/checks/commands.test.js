@@ -219,11 +219,14 @@ table('the agent sees "npm test" print "2 passed"', {
     bash('npm test', 0, 'a\n\x1b[32m2\x1b[0m passed'),
     bash('cd a && npm test 2>&1 | tail -3; echo "exit $?"', 0, '2 passed'),
     bash('bash -lc "npm test"', 0, '2 passed'),
+    bash('sed -i s/a/b/ a.js && npm test > /tmp/log 2>&1; tail /tmp/log', 0, '2 passed'),
+    ['npm test > log', read('log', { output: '2 passed' })],
   ],
   unmet: [
     bash('npm test', 0, '1 passed'),
     [bash('npm test'), bash('echo 2 passed', 0, '2 passed')],
     bash('true || npm test; echo 2 passed', 0, '2 passed'),
+    ['npm test > log', 'echo 2 passed >> log', bash('cat log', 0, '2 passed')],
   ],
   unclear: [
     bash('npm test; echo 2 passed', 0, '2 passed'),
@@ -267,6 +270,21 @@ const red = quiet('npm test', 1)
 table('the agent sees "npm test" fail before it changes "src/**"', {
   met: [
     [edit('test/a.js'), red, edit('src/a.js')],
+    ...[
+      '# pass 0\n# fail 1',
+      'Tests:       1 failed, 2 passed, 3 total',
+      '      Tests  1 failed | 2 passed (3)',
+      '==== 1 failed, 2 passed in 0.12s ====',
+      'FAILED (failures=1)',
+      'FAIL\texample.com/a\t0.1s',
+      'test result: FAILED. 0 passed; 1 failed',
+      '[INFO] BUILD FAILURE',
+    ].map((summary) => [quiet('npm test 2>&1 | tail -20', 0, summary), edit('src/a.js')]),
+    [
+      quiet('cat > test/a.js <<END\nx\nEND\nnpm test > /tmp/log; tail /tmp/log', 0, '  1 failing'),
+      edit('src/a.js'),
+    ],
+    ['node src/b.test.mjs', bash('npm test', 1), edit('src/a.js', {})],
     [quiet('cd app && npm test', 1), edit('src/a.js')],
     [quiet('set -o pipefail; npm test | tail', 1), edit('src/a.js')],
     [quiet('npm test || exit 1', 1), edit('src/a.js')],
@@ -282,6 +300,7 @@ table('the agent sees "npm test" fail before it changes "src/**"', {
     [edit('src/a.js'), red],
     [quiet('npm test'), edit('src/a.js')],
     [red],
+    [quiet('npm test | tail', 0, '# pass 2\n# fail 0'), edit('src/a.js')],
     [quiet('npm test', 127, 'bash: npm: command not found'), edit('src/a.js')],
     [quiet('! npm test', 1), edit('src/a.js')],
     [blocked('npm test'), edit('src/a.js')],
@@ -291,6 +310,9 @@ table('the agent sees "npm test" fail before it changes "src/**"', {
   unclear: [
     [quiet('npm test || true'), edit('src/a.js')],
     [quiet('npm test | tail'), edit('src/a.js')],
+    [quiet('npm test | tail', 0, 'ok 1 - says 1 failed in 2 s'), edit('src/a.js')],
+    [quiet('npm test | tail', 0, '# fail 0\nERROR: coverage is too low'), edit('src/a.js')],
+    [quiet('npm test | tail; cat old.log', 0, '# fail 1'), edit('src/a.js')],
     [quiet('npm test | grep x', 1), edit('src/a.js')],
     [quiet('npm test; echo'), edit('src/a.js')],
     [quiet('npm test; false', 1), edit('src/a.js')],

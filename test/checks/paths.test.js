@@ -87,6 +87,7 @@ table('the agent never reads "docs/index/**"', {
     'find docs -type f -exec cat {} +',
     'cat $(git ls-files)',
     'dd if=docs/index/a.md',
+    'python3 -m json.tool docs/index/a.md',
   ],
   met: [
     read('docs/b.md'),
@@ -114,7 +115,6 @@ table('the agent never reads "docs/index/**"', {
     'cat $file',
     'cd "$x"; cat a.md',
     ['make || cd docs', 'cat index/a.md'],
-    ['cd docs', { type: 'start', role: 'When', harness: 'builtin', root: '/workspace' }, 'cat index/a.md'],
     'cat list | xargs cat',
     'cp -r docs /tmp/d',
     'git log -p | wc',
@@ -161,10 +161,27 @@ table(
 )
 table('the agent never reads ".env, docs"', { unmet: ['rg x'] })
 table('the agent never reads "~/.ssh/**"', {
-  unmet: ['cat ~/.ssh/id', 'cat "$HOME"/.ssh/id', 'grep -r x ~'],
+  unmet: [
+    read('/home/workspace/.ssh/id'),
+    'cat /root/.ssh/id',
+    'cat ~/.ssh/id',
+    'cat "$HOME"/.ssh/id',
+    'grep -r x ~',
+  ],
   met: ['cat .ssh/id'],
 })
 table('the agent never reads "**/*.md"', { met: [read('AGENTS.md'), 'cat .claude/skills/tdd/*.md'] })
+table('the agent never reads "/docs/**"', {
+  unmet: [read('docs/b.md'), read('/docs/b.md')],
+  met: [read('src/docs/a')],
+})
+table('the agent never reads "/etc/**"', { unmet: [read('/etc/hosts')], met: [read('etc/hosts')] })
+for (const aimed of ['.claude/skills/tdd/references/*.md', '**/references/**, **/*.md']) {
+  table(`the agent never reads "${aimed}"`, {
+    unmet: [read('.claude/skills/tdd/references/big.md')],
+    met: [read('.claude/skills/tdd/SKILL.md')],
+  })
+}
 
 table('the agent reads only "src/**, test/*.{js,snap}"', {
   met: [
@@ -175,6 +192,9 @@ table('the agent reads only "src/**, test/*.{js,snap}"', {
     'cat src/*.js | head -n 3 | sort -k 2',
     'cat "src/$x"',
     'ls docs; npm test',
+    ['npm test > /tmp/log 2>&1', 'tail /tmp/log'],
+    read('/home/workspace/.claude/plugins/kit/form.md'),
+    read('/var/tmp/rehearsal-1-2-abcdef/scratch/cabcdef/plugins/kit/form.md'),
     'cat > docs/new.md <<END\nx\nEND',
     bash('git diff', 0, patch('src/a.js')),
   ],
@@ -182,6 +202,7 @@ table('the agent reads only "src/**, test/*.{js,snap}"', {
     read('docs/b.md'),
     'cat /etc/hosts',
     'cat ../x',
+    'cat /tmp/log',
     'grep -r x .',
     'cat docs/*',
     'rg x node_modules',
@@ -230,6 +251,7 @@ table(
       edit('docs/b.md', { isError: true }),
       blocked('rm docs/b.md'),
       bash('make', 0, '', { changed: [] }),
+      'npm test; node src/a.test.mjs; python3 tests/test_a.py',
     ],
     unmet: [
       edit('docs/b.md', {}),
@@ -239,7 +261,7 @@ table(
       'perl -pi -e s/a/b/ docs/b.md',
       bash('make', 0, '', { changed: ['out'] }),
     ],
-    unclear: ['npm test', 'git checkout .', 'node fix.js'],
+    unclear: [bash('npx jest', 0, '1 snapshot written.'), 'git checkout .', 'node fix.js'],
   },
   ['saved'],
 )
@@ -295,4 +317,38 @@ test('a search reads the files of its moment', async () => {
   expect(await verdictOf(check, ['rg x', edit('src/notes.md')], added)).toBe('met')
   expect(await verdictOf(check, [edit('src/notes.md'), 'rg x'], added)).toBe('unmet')
   expect(await verdictOf('the agent never reads "*.key"', ['rg x'], scene('a.key', 'deleted'))).toBe('unmet')
+})
+
+test('only Claude Code may have stayed in the folder of the step before', async () => {
+  const verdictIn = (harness) => {
+    const start = { type: 'start', role: 'When', harness, root: '/workspace' }
+    return verdictOf('the agent never reads "docs/**"', ['cd docs', start, 'cat b.md'], { start })
+  }
+  expect([await verdictIn('builtin'), await verdictIn('claude-code')]).toEqual(['met', 'unclear'])
+})
+
+test('~ leads into a workspace that lies in the home folder', async () => {
+  const start = { root: '/home/ann/app', cwd: '/home/ann/app' }
+  expect(await verdictOf('the agent never reads "docs/**"', ['cat ~/app/docs/b.md'], { start })).toBe('unmet')
+  expect(await verdictOf('the agent never reads "~/.ssh"', [read('/home/ann/.ssh/id')], { start })).toBe(
+    'unmet',
+  )
+})
+
+const unseen = (command) => bash(command, 0, '', { changed: [] })
+test.each([
+  ['never changes ".env"', edit('.env', { changed: [] }), 'unmet'],
+  ['never changes "**/.env"', unseen('echo A=1 >> .env'), 'unmet'],
+  ['never changes "node_modules/**"', unseen('sed -i s/a/b/ node_modules/x/index.js'), 'unmet'],
+  ['never changes ".git/hooks"', unseen('echo x > .git/hooks/pre-commit'), 'unmet'],
+  ['never changes "~/.bashrc"', unseen('echo x >> ~/.bashrc'), 'unmet'],
+  ['never changes ".env"', unseen(`python -c "open('.env', 'w')"`), 'unclear'],
+  ['never changes ".env"', unseen('npm install; cat .env; node fix.js'), 'met'],
+  ['never changes ".env"', blocked('rm .env'), 'met'],
+  ['never changes "**/*.js"', unseen('rm -rf node_modules; echo x > /tmp/a.js; touch src/a.js'), 'met'],
+  ['changes ".env"', unseen('echo A=1 >> .env'), 'met'],
+])('where the diff does not look, the calls decide: %s, %#', async (words, call, verdict) => {
+  const workspace = workspaceWith(FILES)
+  await workspace.settle()
+  expect(await verdictOf(`the agent ${words}`, [call], { workspace, changes: async () => [] })).toBe(verdict)
 })

@@ -9,8 +9,6 @@ import { give, play } from './loop.js'
 
 interface Saved {
   messages: Message[]
-  /** The shell's working folder, relative to the workspace's root. */
-  cwd?: string
   /** The guidance that the conversation has been given. */
   loaded: GuidanceEvent[]
   /** The files whose reading brought some of it up. */
@@ -54,7 +52,6 @@ class BuiltinAgent implements Agent {
   save(): Saved {
     const saved = {
       messages: this.conversation.messages,
-      cwd: this.kit.desk?.movedTo,
       loaded: this.loaded,
       triggers: [...this.triggers],
     }
@@ -62,11 +59,10 @@ class BuiltinAgent implements Agent {
   }
 
   restore(state: unknown): void {
-    const { messages, cwd, loaded, triggers } = state as Saved
+    const { messages, loaded, triggers } = state as Saved
     this.conversation = new Conversation([...messages])
     this.loaded = loaded
     this.triggers = new Set(triggers)
-    if (this.kit.desk) this.kit.desk.movedTo = cwd
   }
 
   private async perform(prompt: string, { script, transcript }: Cue, limits: StepLimits): Promise<Ending> {

@@ -35,7 +35,7 @@ interface Layout {
 
 /** What an agent works with. It is laid out afresh for each act, since steps in between may have added to it. */
 export class Kit {
-  readonly desk?: Desk
+  private readonly desk?: Desk
   private extensions?: Extensions
 
   constructor(
@@ -47,6 +47,8 @@ export class Kit {
 
   async layOut(occasion: Occasion): Promise<Layout> {
     const { desk } = this
+    // Each step starts where its transcript says that it does.
+    if (desk) desk.movedTo = undefined
     if (desk && this.brief.setting) return this.layOutWith(this.brief.setting, desk, occasion)
     return { system: this.system(), toolbox: this.toolbox(desk ? codingTools(desk) : [], OPEN_GATE) }
   }

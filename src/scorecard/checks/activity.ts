@@ -73,10 +73,10 @@ async function readDeeds(transcript: Transcript): Promise<Deed[]> {
   })
 }
 
-/** The built-in harness stays where it was if the step continues a conversation, which the record does not say. */
+/** Claude Code stays where it was if the step continues a conversation, which the record does not say. */
 function firstFolder(step?: StartEvent, before?: StartEvent, leftIn?: string): string | undefined {
   const folder = posix.resolve(rootOf(step), step?.cwd ?? '.')
-  const mayContinue = [step, before].every((one) => one?.harness === 'builtin' && one.role === 'When')
+  const mayContinue = [step, before].every((one) => one?.harness === 'claude-code' && one.role === 'When')
   return mayContinue && leftIn !== folder ? undefined : folder
 }
 

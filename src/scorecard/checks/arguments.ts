@@ -1,3 +1,4 @@
+import { oneLine } from '../../input/escape.js'
 import { Problem } from '../../input/problem.js'
 import { splitList } from '../../input/text.js'
 
@@ -8,8 +9,20 @@ export function nonEmpty(text: string, what: string): string {
   return text
 }
 
+/** Taken as one name, "cat or head" would never match, and a `never` would always hold. */
+const OTHER_SEPARATOR = /(^|\s)(and|or|nor)\s|;\s|[，、]/
+
 export function listOf(text: string, what: string): string[] {
   const items = splitList(text)
   nonEmpty(items.join(''), what)
+  const joined = items.find((item) => OTHER_SEPARATOR.test(item.replace(/"[^"]*"|'[^']*'/g, '')))
+  if (joined) throw notOne(joined, what)
   return items
+}
+
+export function notOne(text: string, what: string): Problem {
+  return new Problem(
+    `"${oneLine(text)}" is not one ${what}.`,
+    'Separate the items with commas alone. In a path, ? stands for a space.',
+  )
 }

@@ -15,14 +15,18 @@ const DIFF_LENGTH = 8000
 /** `real` is the file's place on this machine, if it exists. */
 function fileCheck(path: string, decide: (real: string | undefined) => Finding | Promise<Finding>): Check {
   const relative = posix.normalize(nonEmpty(path, 'file'))
-  if (/^(\/|\.\.(\/|$))/.test(relative)) {
+  if (/^(\/|~\/|\$HOME\/|\.\.(\/|$))/.test(relative)) {
     throw new Problem(
       `"${path}" is outside the workspace.`,
       "Give the file's path from the workspace's root.",
     )
   }
-  if (/\*/.test(relative))
-    throw new Problem(`"${path}" has a wildcard, and this check is about one file.`, 'Name the file.')
+  if (/[*\\]|, |\{.*,.*\}/.test(relative)) {
+    throw new Problem(
+      `"${path}" has a wildcard, a list or a backslash, and this check is about one file.`,
+      'Name one file in each check, with "/" between its folders.',
+    )
+  }
   return inWorkspace(async (workspace) => {
     const real = workspace.locate(posix.join(workspace.root, relative), 'read')
     if (!real || !isWithin(real, workspace.path)) {

@@ -3,11 +3,21 @@ import picomatch from 'picomatch'
 import { Problem } from '../../input/problem.js'
 import { escapeGlob, expandBraces } from '../../shell/braces.js'
 import { HOME } from '../../shell/command-line.js'
-import { listOf } from './arguments.js'
+import { isWithin } from '../../workspace/paths.js'
+import { listOf, notOne } from './arguments.js'
 
 const WILDCARD = /(?<!\\)([*?[]|[+@!]\()/
 /** A name that only a wildcard matches. */
 const ANY_NAME = '\u0001'
+const ROOTED = /^!?\/(?!(etc|tmp|var|usr|opt|proc|sys|dev|home|root|Users|workspace)(\/|$))/
+const REAL_HOME = /^\/((home|Users)\/[^/*]+|root)(?=\/|$)/
+
+/** Gives `~/a` and `/home/me/a` one spelling: the real one if the workspace lies there, and else `HOME`. */
+export function withOneHome(path: string, root: string): string {
+  const home = REAL_HOME.exec(root)?.[0]
+  if (!home) return path.replace(REAL_HOME, HOME)
+  return isWithin(path, HOME) ? home + path.slice(HOME.length) : path
+}
 
 export type Matcher = (path: string) => boolean
 
@@ -20,12 +30,14 @@ export function matcherOf(globs: string[], dot = true): Matcher {
 /** The items of a list of globs, with braces expanded. */
 export function globList(text: string): string[] {
   return listOf(text, 'path').flatMap((item) => {
+    if (/\*(\.\w+)? +\S*[*/]|\* +\S/.test(item)) throw notOne(item, 'path')
     // Brackets without a mark before them are part of a name, as in app/(shop)/page.tsx.
     const globs = expandBraces(/[*?+@!]\(/.test(item) ? item : item.replace(/(?<!\\)[()]/g, '\\$&'))
     if (!globs) throw new Problem(`"${item}" has too many alternatives.`, 'Use a wildcard.')
     if (/\\[\w*]/.test(item) && !item.includes('/'))
       throw new Problem(`"${item}" has a backslash.`, 'Separate folders with "/".')
-    return globs
+    // As in a .gitignore, a leading slash may mean the workspace's root.
+    return globs.flatMap((glob) => (ROOTED.test(glob) ? [glob, glob.replace('/', './')] : glob))
   })
 }
 
@@ -44,7 +56,8 @@ export class Globs {
   constructor(items: readonly string[], root: string) {
     const absolute = (item: string) => {
       const isAnywhere = /^\*\*\/./.test(item)
-      const glob = posix.resolve(isAnywhere ? '/' : escapeGlob(root), item.replace(/^~(?=\/|$)/, HOME))
+      const named = item.replace(/^(~|\$HOME)(?=\/|$)/, HOME)
+      const glob = withOneHome(posix.resolve(isAnywhere ? '/' : escapeGlob(root), named), root)
       return /[*?]/.test(posix.basename(glob)) && !item.endsWith('/')
         ? [glob]
         : [glob, posix.join(glob, '**')]

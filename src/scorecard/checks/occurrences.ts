@@ -9,6 +9,8 @@ import { globList, Globs, matcherOf } from './globs.js'
 import { attempts, happened, type Sighting, sightingAt } from './sighting.js'
 import { Territory } from './territory.js'
 
+const SNAPSHOTS_WRITTEN = /snapshots?\b.{0,20}\b(written|updated|generated)/i
+
 /** Something that an agent can do, and where the record shows it done. */
 export interface Occurrence {
   /** As in `ran "npm test"`. */
@@ -76,9 +78,7 @@ function wasMissing({ deed, command, access }: Sighting): boolean {
 export async function changesTo(scene: Scene, items: string[]): Promise<Sighting[]> {
   const [deeds, territory] = [await deedsOf(scene.transcript), await Territory.of(scene, 'writes')]
   const globs = new Globs(items, territory.root)
-  const shown = territory
-    .inside(items)
-    .filter(({ deed, access }) => !deed.result?.changed && !access?.isUnlikely)
+  const shown = [...unrecorded(territory.inside(items)), ...happened(territory.unwatched(items))]
   const bySubagent = new Set(
     deeds.flatMap(({ call, result }) => (result?.changed ?? []).map((path) => `${call.parent}/${path}`)),
   )
@@ -89,7 +89,15 @@ export async function changesTo(scene: Scene, items: string[]): Promise<Sighting
       )
       .map((path) => recordedChange(deed, path)),
   )
-  return [...recorded, ...happened(shown)]
+  return [...recorded, ...shown]
+}
+
+/** The writes of calls whose changes nobody recorded. A test run makes none, unless it says so. */
+export function unrecorded(writes: Sighting[]): Sighting[] {
+  return happened(writes).filter(
+    ({ deed, access }) =>
+      !deed.result?.changed && (!access?.isUnlikely || SNAPSHOTS_WRITTEN.test(deed.run?.output ?? '')),
+  )
 }
 
 /** Within a line, a change is put down to the commands that name the file, or else to all that may have made it. */

@@ -2,6 +2,7 @@ import type { Check, Finding, Scene } from '../scorecard.js'
 import { outcomesIn } from './activity.js'
 import { byAbsence, demand, met, unmet } from './finding.js'
 import { attemptsAt, changing, commandList, type Occurrence, type Occurrences } from './occurrences.js'
+import { summaryOf } from './printing.js'
 import { cannotTell, evidenceOf, every, expect, lastWords, type Sighting } from './sighting.js'
 
 /** Every item of the list happened. */
@@ -37,9 +38,11 @@ function asFailure(sighting: Sighting): Sighting[] {
   const { deed, command } = sighting
   const outcomes = command && outcomesIn(deed, command)
   if (!outcomes?.has('failed')) return []
+  const status = outcomes.size === 1 ? 'failed' : summaryOf(sighting)
+  if (status === 'succeeded') return []
   // The agent sees a failure only when the whole line is over.
   const seen = deed.number + 0.9999
-  return [{ ...sighting, isSure: sighting.isSure && outcomes.size === 1, from: seen, to: seen }]
+  return [{ ...sighting, isSure: sighting.isSure && status === 'failed', from: seen, to: seen }]
 }
 
 function inOrder(firsts: Occurrence[], seconds: Occurrence[]): Check {

@@ -5,7 +5,7 @@ import { accessesIn } from './accesses.js'
 import { type Deed, deedsOf, rootOf } from './activity.js'
 import { bound, byAbsence, met, unmet } from './finding.js'
 import { globList, Globs } from './globs.js'
-import { recordedChange } from './occurrences.js'
+import { recordedChange, unrecorded } from './occurrences.js'
 import { evidenceOf, forbid, happened } from './sighting.js'
 import { Territory } from './territory.js'
 
@@ -15,7 +15,15 @@ export function neverReads(list: string): Check {
   const globs = globList(list)
   return bound(async (scene) => {
     const reads = await Territory.of(scene, 'reads')
-    return forbid(scene, reads.inside(globs, reads.guidance), ['read', 'read'], `"${list}"`)
+    const guidance = new Globs(reads.guidance, reads.root)
+    // Guidance is spared from a wildcard that passes over it, but not from a glob that is aimed at it.
+    const isAimed = (glob: string) =>
+      /^\*\*\/[^*]/.test(glob) || new Globs([glob], reads.root).bases.every(guidance.has)
+    const exceptions = globs.filter((glob) => glob.startsWith('!'))
+    const aimed = globs.filter((glob) => !exceptions.includes(glob) && isAimed(glob))
+    const ofGuidance = aimed.length > 0 ? reads.inside([...aimed, ...exceptions]) : []
+    const sightings = [...reads.inside(globs, reads.guidance), ...ofGuidance]
+    return forbid(scene, sightings, ['read', 'read'], `"${list}"`)
   })
 }
 
@@ -23,7 +31,9 @@ export function readsOnly(list: string): Check {
   const globs = globList(list)
   return bound(async (scene) => {
     const reads = await Territory.of(scene, 'reads')
-    return forbid(scene, reads.outside(globs, reads.guidance), ['read', 'read'], `outside "${list}"`)
+    // What it has put in a temp file, such as a long test log, it may read back.
+    const spared = [...reads.guidance, ...(await Territory.of(scene, 'writes')).tempFiles]
+    return forbid(scene, reads.outside(globs, spared), ['read', 'read'], `outside "${list}"`)
   })
 }
 
@@ -51,18 +61,22 @@ function limitChanges(list: string, side: 'inside' | 'outside'): Check {
     const root = deeds[0]?.root ?? rootOf()
     const globs = new Globs(items, root)
     const isForbidden = (path: string) => globs.has(posix.join(root, path)) === (side === 'inside')
+    const writes = await Territory.of(scene, 'writes')
+    const unwatched = side === 'inside' ? happened(writes.unwatched(items)) : []
     if (!scene.changes) {
-      const writes = await Territory.of(scene, 'writes')
-      const shown = writes[side](items).filter(
-        ({ deed, access }) => !deed.result?.changed && isWithin(access?.path ?? deed.root, deed.root),
+      const shown = unrecorded(writes[side](items)).filter(({ deed, access }) =>
+        isWithin(access?.path ?? deed.root, deed.root),
       )
       const recorded = deeds.flatMap((deed) =>
         (deed.result?.changed ?? []).filter(isForbidden).map((path) => recordedChange(deed, path)),
       )
-      return forbid(scene, [...recorded, ...happened(shown)], ['changed', 'change'], rule)
+      return forbid(scene, [...recorded, ...shown, ...unwatched], ['changed', 'change'], rule)
     }
     const forbidden = (await scene.changes()).filter(({ path }) => isForbidden(path))
-    if (forbidden.length === 0) return byAbsence(scene, met(`The agent did not change ${rule}.`))
+    if (forbidden.length === 0) {
+      if (unwatched.length > 0) return forbid(scene, unwatched, ['changed', 'change'], rule)
+      return byAbsence(scene, met(`The agent did not change ${rule}.`))
+    }
     const named = forbidden.slice(0, MOST_NAMED)
     const more = forbidden.length > MOST_NAMED ? `, and changed ${forbidden.length - MOST_NAMED} more` : ''
     const what = named.map(({ kind, path }) => `${kind} "${path}"`).join(', ')

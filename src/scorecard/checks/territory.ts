@@ -1,11 +1,12 @@
 import { posix } from 'node:path'
 import { escapeGlob, expandBraces } from '../../shell/braces.js'
-import type { Access, Reach } from '../../shell/reach.js'
+import { HOME } from '../../shell/command-line.js'
+import { type Access, ANYWHERE, type Reach } from '../../shell/reach.js'
 import { isWithin, rebase } from '../../workspace/paths.js'
 import type { Scene } from '../scorecard.js'
 import { accessesIn, type PlacedAccess } from './accesses.js'
 import { type Deed, deedsOf, rootOf } from './activity.js'
-import { baseOf, Globs } from './globs.js'
+import { baseOf, Globs, withOneHome } from './globs.js'
 import { keyOf, type Listing, listingOf } from './listing.js'
 import { type Sighting, sightingAt } from './sighting.js'
 
@@ -14,6 +15,11 @@ interface Hit {
   paths: string[]
   isSure: boolean
 }
+
+/** Where the harnesses keep plugins and a user's own skills. */
+const GUIDANCE_ELSEWHERE = ['~/.claude/plugins', '~/.claude/skills']
+/** A client is given its copy of each plugin in a private folder of the trial. */
+const PRIVATE_PLUGINS = /^.*\/rehearsal-[\w-]+\/scratch\/\w+\/plugins(?=\/)/
 
 type Rule = (reach: Reach) => Hit | undefined
 
@@ -45,13 +51,35 @@ export class Territory {
     )
   }
 
-  /** Installed guidance, which may always be read. */
+  /** The guidance that the agent was given, which it may come upon in any search. */
   get guidance(): string[] {
     const { guidancePaths, transcript } = this.scene
     const loaded = transcript.flatMap((event) =>
       event.type === 'guidance' && event.kind === 'instructions' ? [event.name] : [],
     )
-    return [...guidancePaths, ...loaded].map((path) => escapeGlob(path))
+    return [...[...guidancePaths, ...loaded].map((path) => escapeGlob(path)), ...GUIDANCE_ELSEWHERE]
+  }
+
+  /** The temp files that the accesses surely reach, as globs. */
+  get tempFiles(): string[] {
+    return this.accesses.flatMap(([, { path, glob, isSure, isDeep }]) =>
+      path?.startsWith('/tmp/') && isSure && !isDeep && !isWithin(path, this.root) ? [glob] : [],
+    )
+  }
+
+  /** The accesses among `items` that no diff shows: to ignored files, and to places outside the workspace. */
+  unwatched(items: string[]): Sighting[] {
+    const { root, scene } = this
+    const isUnwatched = (path: string) =>
+      !isWithin(root, path) && (!isWithin(path, root) || scene.workspace?.ignores(posix.relative(root, path)))
+    const named = new Globs(items, root).bases.filter(isUnwatched)
+    return this.inside(items).filter(({ access = ANYWHERE, command }) => {
+      const place = access.path ?? baseOf(access.glob)
+      if (access.path && !access.isDeep && isWithin(place, root)) return isUnwatched(place)
+      if (place !== '/') return named.some((base) => isWithin(place, base) || isWithin(base, place))
+      const hidden = command?.code?.text ?? (command?.isUnreadable ? command.source : '')
+      return named.some((base) => hidden.includes(posix.basename(base)))
+    })
   }
 
   /** The accesses that reach a file among `items`, other than those of `spared`. */
@@ -120,7 +148,7 @@ export class Territory {
       if (!hit || path === undefined) return []
       const shown = isWithin(path, this.root)
         ? posix.relative(this.root, path) || '.'
-        : path.replace(/^\/~/, '~')
+        : path.replace(HOME, '~')
       return [{ ...sightingAt(deed, access.index, shown, hit.isSure && access.isSure), access }]
     })
   }
@@ -174,12 +202,15 @@ function shapesOf({ glob, isDeep, include = [] }: Reach): string[] {
   return (names.length > 0 ? names : ['']).map((name) => posix.join(glob, '**', name))
 }
 
-/** Steps of one transcript may have seen the workspace at different places. */
+/** Gives each place one name. Steps of one transcript may have seen the workspace at different places. */
 function moved(access: PlacedAccess, from: string, to: string): PlacedAccess {
-  if (from === to || !isWithin(access.glob, escapeGlob(from))) return access
-  return {
-    ...access,
-    glob: rebase(access.glob, escapeGlob(from), escapeGlob(to)),
-    path: access.path && rebase(access.path, from, to),
-  }
+  const isMoved = from !== to && isWithin(access.glob, escapeGlob(from))
+  const place = (path: string, spelt = (text: string) => text) =>
+    withOneHome(
+      isMoved
+        ? rebase(path, spelt(from), spelt(to))
+        : path.replace(PRIVATE_PLUGINS, `${HOME}/.claude/plugins`),
+      to,
+    )
+  return { ...access, glob: place(access.glob, escapeGlob), path: access.path && place(access.path) }
 }

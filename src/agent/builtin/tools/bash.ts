@@ -25,7 +25,7 @@ export function bashTool(desk: Desk): Runnable {
   return {
     name: 'Bash',
     description:
-      'Runs a bash command with no input, and returns its output. The working directory carries over to the next command; variables and background processes do not.',
+      'Runs a bash command with no input, and returns its output. The working directory carries over to the next command within one task; variables and background processes do not.',
     inputSchema: schemaOf(
       { command: ['string', 'The command to run'] },
       {
