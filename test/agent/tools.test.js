@@ -3,7 +3,7 @@ import { existsSync, readFileSync, symlinkSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { needs } from '../support/tools.js'
-import { stage } from './stage.js'
+import { call, stage } from './stage.js'
 
 const textOf = ({ path }, file) => readFileSync(join(path, file), 'utf8')
 
