@@ -81,6 +81,15 @@ program
   .action(run(() => import('./report.js')))
 
 program
+  .command('recordings')
+  .description('count the recordings, and find those that no scenario can use')
+  .option('--prune', 'remove those that no scenario can use')
+  .option('-p, --profile <name>', 'the profile in cucumber.js to use')
+  .option('-c, --config <file>', 'the Cucumber configuration to use')
+  .option('--json', 'print JSON')
+  .action(run(() => import('./recordings.js')))
+
+program
   .command('grade')
   .description('score saved transcripts against a scorecard')
   .argument('<file...>', 'transcripts, or folders of them')

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import type { Plan } from '../plan/plan.js'
 import type { SetUp } from '../plan/set-up.js'
 import { Recorder } from '../recording/recorder.js'
@@ -46,7 +47,7 @@ export class Tape {
 
   constructor(
     stage: Stage,
-    plan: Plan,
+    private readonly plan: Plan,
     private readonly bare: Workspace,
     { number, afresh }: { number: number; afresh?: boolean },
   ) {
@@ -67,7 +68,9 @@ export class Tape {
   }
 
   settingUp(index: number, setUp: SetUp, work: () => Promise<void>): Promise<void> {
-    return this.recorder && index < this.lastAgent ? this.recorder.settingUp(setUp, work) : work()
+    const facts =
+      setUp.kind === 'gateway' ? { ...setUp, path: resolve(this.plan.guidanceRoot, setUp.path) } : setUp
+    return this.recorder && index < this.lastAgent ? this.recorder.settingUp(facts, work) : work()
   }
 
   /** The workspace for the checks of a step. What their commands leave behind is no later agent's input. */

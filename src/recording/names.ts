@@ -10,7 +10,7 @@ export interface Named {
   uri: string
   line: number
   outline?: { name: string }
-  steps: readonly { role: Role; line: number }[]
+  steps: readonly { role: Role; line: number; inBackground: boolean }[]
 }
 
 export interface ScenarioName {
@@ -38,62 +38,104 @@ export function safeName(text: string, identity: unknown = text): string {
 }
 
 /** The cells of a table's line, as they are written. */
-export function cellsOf(line: string): string[] | undefined {
+function cellsOf(line: string): string[] | undefined {
   if (!line.trimStart().startsWith('|')) return undefined
   return [...line.trim().matchAll(/\|((?:\\.|[^\\|])*)(?=\|)/g)].map(([, cell = '']) => cell.trim())
 }
 
-/** A feature file's lines, and those that declare each title. */
-export class FeatureText {
-  readonly lines: string[]
-  private readonly titles = new Map<string, number[]>()
-  private readonly rows = new Map<number, { example: string[]; twin: number }>()
+/** A line that may declare a scenario. `twin` counts those before it with the same keyword and title. */
+interface Title {
+  line: number
+  keyword: string
+  twin: number
+}
+
+/** `twin` counts the rows before it with the same `example`. */
+interface Row {
+  example: string[]
+  twin: number
+}
+
+/** What a feature file's lines say of its scenarios' names. */
+class FeatureText {
+  private readonly lines: string[]
+  private readonly byTitle = new Map<string, Title[]>()
+  private readonly byLine = new Map<number, Title>()
+  private readonly rows = new Map<number, Map<number, Row>>()
 
   constructor(projectRoot: string, uri: string) {
     this.lines = attempt(() => readText(projectRoot, uri))?.split('\n') ?? []
+    const twins = new Map<string, number>()
     this.lines.forEach((text, index) => {
       const colon = text.indexOf(':')
-      const title = text.slice(colon + 1).trim()
-      if (colon >= 0 && !this.titles.get(title)?.push(index + 1)) this.titles.set(title, [index + 1])
+      if (colon < 0) return
+      const [keyword, words] = [text.slice(0, colon).trim(), text.slice(colon + 1).trim()]
+      const title = { line: index + 1, keyword, twin: twins.get(`${keyword}:${words}`) ?? 0 }
+      twins.set(`${keyword}:${words}`, title.twin + 1)
+      this.byLine.set(title.line, title)
+      if (!this.byTitle.get(words)?.push(title)) this.byTitle.set(words, [title])
     })
   }
 
-  linesTitled(title: string): readonly number[] {
-    return this.titles.get(title) ?? []
+  get isRead(): boolean {
+    return this.lines.length > 0
   }
 
-  /** Rows are told apart by the cells that an agent's step uses, so that editing a scorecard's cell renames none. */
-  rowAt({ line, steps }: Named, titleLine: number): { example: string[]; twin: number } {
-    if (!this.rows.has(line))
-      this.readRows(
-        steps.filter((step) => step.line > titleLine),
-        line,
-      )
-    return this.rows.get(line) ?? { example: [], twin: line }
+  titlesLike(words: string): readonly Title[] {
+    return this.byTitle.get(words) ?? []
   }
 
-  private readRows(steps: Named['steps'], wanted: number): void {
+  titleOf({ outline, line, steps }: Named): Title | undefined {
+    if (!outline) return this.byLine.get(line)
+    const first = steps.find(({ inBackground }) => !inBackground)?.line ?? line
+    return this.titlesLike(outline.name).findLast((title) => title.line < first)
+  }
+
+  /** An outline's rows, by line. They go by the cells that no Then alone uses, so editing a scorecard renames none. */
+  rowsOf({ steps }: Named): Map<number, Row> {
+    const own = steps.filter(({ inBackground }) => !inBackground)
+    const last = own.at(-1)?.line ?? this.lines.length
+    const rows = this.rows.get(last) ?? this.readRows(own, last)
+    this.rows.set(last, rows)
+    return rows
+  }
+
+  private readRows(steps: Named['steps'], last: number): Map<number, Row> {
     const used = steps
       .flatMap(({ role, line }, at) =>
         role === 'Then' ? [] : this.lines.slice(line - 1, (steps[at + 1]?.line ?? line + 1) - 1),
       )
       .join('\n')
-    const seen = new Map<string, number>()
+    const rows = new Map<number, Row>()
+    const twins = new Map<string, number>()
+    let keyword: string | undefined
     let header: string[] | undefined
-    for (let index = steps.at(-1)?.line ?? wanted; index < this.lines.length; index++) {
-      const text = this.lines[index] ?? ''
-      const cells = cellsOf(text)
-      if (!cells && /^\s*[^\s#]/.test(text)) {
-        if (index >= wanted) return
-        header = undefined
-      } else if (cells && !header) header = cells
-      else if (cells) {
+    for (const index of linesAfterStep(this.lines, last)) {
+      const cells = cellsOf(this.lines[index] ?? '')
+      const title = cells || /^\s*[@#]/.test(this.lines[index] ?? '') ? undefined : this.byLine.get(index + 1)
+      // The first keyword is that of Examples, in whatever language. After a table, any other begins the next scenario.
+      if (title && header && title.keyword !== keyword) break
+      if (title) [keyword, header] = [keyword ?? title.keyword, undefined]
+      if (!cells || keyword === undefined) continue
+      if (header) {
         const example = cells.filter((_, at) => used.includes(`<${header?.[at]}>`))
-        const twin = seen.get(example.join('|')) ?? 0
-        seen.set(example.join('|'), twin + 1)
-        this.rows.set(index + 1, { example, twin })
+        const twin = twins.get(example.join('|')) ?? 0
+        twins.set(example.join('|'), twin + 1)
+        rows.set(index + 1, { example, twin })
       }
+      header ??= cells
     }
+    return rows
+  }
+}
+
+/** The indexes of the lines that follow a step and its doc string. */
+function* linesAfterStep(lines: readonly string[], line: number): Generator<number> {
+  let fence: string | undefined
+  for (let index = line; index < lines.length; index++) {
+    const mark = /^\s*("""|```)/.exec(lines[index] ?? '')?.[1]
+    if (mark && (fence ?? mark) === mark) fence = fence ? undefined : mark
+    else if (!fence) yield index
   }
 }
 
@@ -115,14 +157,11 @@ export class ScenarioNames {
   of(source: Named): ScenarioName {
     const text = this.textOf(source.uri)
     const title = source.outline?.name ?? source.name
-    const declared = text.linesTitled(title)
-    const titleLine = declared.findLast((line) => line <= source.line)
-    const keywordAt = (line = 0) => text.lines[line - 1]?.split(':', 1)[0]?.trim()
-    const twins = declared.filter(
-      (line) => line < (titleLine ?? 0) && keywordAt(line) === keywordAt(titleLine),
-    )
-    const place = titleLine === undefined ? source.line : [keywordAt(titleLine), twins.length]
-    const row = source.outline && text.rowAt(source, titleLine ?? 0)
+    const declared = text.titleOf(source)
+    // What the file's lines do not explain is named by its own line, which no other scenario has.
+    const place = declared ? [declared.keyword, declared.twin] : source.line
+    const row =
+      source.outline && (text.rowsOf(source).get(source.line) ?? { example: [], twin: -source.line })
     const name = safeName([title, ...(row?.example ?? [])].join(' '), [title, place, row])
     return { title, example: row?.example, stem: posix.join(folderOf(source.uri), name) }
   }
@@ -131,4 +170,11 @@ export class ScenarioNames {
 /** A feature outside the project must not lead its recordings out of their folder. */
 function folderOf(uri: string): string {
   return uri.replace(/\.feature$/, '').replace(/(?<=^|\/)\.\.(?=\/)/g, '_up')
+}
+
+/** The feature files whose recordings would be in this folder. */
+export function featuresOf(folder: string): string[] {
+  return [folder, folder.replace(/(?<=^|\/)_up(?=\/)/g, '..')].flatMap((uri) =>
+    /\.feature\.md$/.test(uri) ? uri : `${uri}.feature`,
+  )
 }

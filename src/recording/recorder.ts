@@ -1,4 +1,4 @@
-import { resolve } from 'node:path'
+import { basename } from 'node:path'
 import { messageOf, Problem } from '../input/problem.js'
 import type { RecordingMode } from '../options/options.js'
 import type { TranscriptEvent } from '../transcript/events.js'
@@ -40,6 +40,7 @@ export interface SetUpFacts {
   ref?: string
   preparedBy?: string
   command?: string
+  /** A gateway's, on this machine. */
   path?: string
 }
 
@@ -85,12 +86,8 @@ export class Recorder {
     const { archive, premises, setUp } = this
     const { projectRoot } = archive.site
     await (kind === 'command' ? premises.origins.during('installed', work) : work())
-    if (kind === 'gateway' && path) {
-      const place = resolve(projectRoot, path)
-      setUp[`the gateway ${path.split('/').at(-1)}`] = archive.once(['file', place], () =>
-        digestOfProjectFile(place),
-      )
-    }
+    if (kind === 'gateway' && path)
+      setUp[`the gateway ${basename(path)}`] = archive.once(['file', path], () => digestOfProjectFile(path))
     if (kind === 'fixture' && name) this.fixtures.push(name)
     if (kind === 'fixture' || kind === 'repository')
       await premises.origins.stocked(JSON.stringify([kind, name, ref, preparedBy]), preparedBy !== undefined)

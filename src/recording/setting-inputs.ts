@@ -1,10 +1,9 @@
 import { isUtf8 } from 'node:buffer'
 import { readFileSync, statSync } from 'node:fs'
-import { basename, dirname, join, posix, resolve } from 'node:path'
+import { basename, join, posix, resolve } from 'node:path'
 import type { Setting } from '../agent/agent.js'
 import { readPlugin } from '../agent/extensions/plugin.js'
 import { locateServer, readServers, type ServerEntry } from '../agent/extensions/servers.js'
-import { statOf } from '../agent/files.js'
 import { isLeftOut } from '../agent/guidance/sources.js'
 import { isWithin } from '../workspace/paths.js'
 import type { Workspace } from '../workspace/workspace.js'
@@ -22,6 +21,7 @@ export interface Equipment {
   subagents?: string
 }
 
+const HOOK = /\.claude\/(settings.*\.json|hooks\/.*)$/
 const SUBAGENT = /(^|\/)agents\/.+\.md$/
 
 /** The scenario's guidance as it stands in the workspace. `paths` are the files that this covers. */
@@ -40,7 +40,8 @@ export function guidanceOf(
     if (pieces.get(owner)?.files.push({ path: posix.join(root, path), place, size, hash })) paths.add(path)
     if (pieces.get(owner)?.kind === 'skill') continue
     if (SUBAGENT.test(path)) texts.subagents += textOf({ place, size })
-    else if (/\.claude\/(settings.*\.json|hooks\/.*)$/.test(path)) texts.ambient += textOf({ place, size })
+    else if (HOOK.test(path) || (pieces.has(owner) && !path.endsWith('.md')))
+      texts.ambient += textOf({ place, size })
     else if (pieces.has(owner) || /(AGENTS|CLAUDE)[\w.]*\.md$/.test(path))
       texts.ambient += `${textOf({ place, size }).match(/@\S+/g)?.join('\n')}\n`
   }
@@ -74,7 +75,7 @@ export async function extensionsOf(
   const { projectRoot } = archive.site
   const guardrails = setting.guardrails.map((path, at) => {
     const label = at === 0 ? 'the guardrails' : `the guardrails (${at + 1})`
-    return archive.once([label, path], () => guardrailsAt(path, label, projectRoot))
+    return archive.once([label, path], () => guardrailsAt(path, label))
   })
   const plugins = setting.plugins.map((path) => archive.once(['plugin', path], () => pluginAt(path, archive)))
   const servers = setting.mcpServers.flatMap((path) => readServers(projectRoot, path))
@@ -90,34 +91,24 @@ function fileAt(place: string, path = place): SkillFile {
   return { path, place, size, hash: digestOfProjectFile(place) }
 }
 
-/** With the scripts of the project's that its hooks name. */
-function guardrailsAt(place: string, label: string, projectRoot: string): Equipment {
-  const text = textOf(fileAt(place))
-  const scripts = [...new Set(text.match(/[\w./-]+/g))]
-    .flatMap((word) =>
-      [dirname(place), projectRoot].map((base) => join(base, word.replace(/^CLAUDE_PROJECT_DIR/, ''))),
-    )
-    .filter((path) => isWithin(path, projectRoot) && statOf(path)?.isFile() && text.includes('"hooks"'))
-    .map((path) => fileAt(path))
-  return {
-    key: { inputs: { [label]: digestOf([text, scripts.map(({ hash }) => hash)]) } },
-    skills: [],
-    ambient: text.includes('"hooks"') ? [text, ...scripts.map(textOf)].join('\n') : '',
-  }
+/** A hook's script is in the workspace, or it could not run. */
+function guardrailsAt(place: string, label: string): Equipment {
+  const file = fileAt(place)
+  const hooks = /"hooks"[^]*/.exec(textOf(file))?.[0]
+  return { key: { inputs: { [label]: file.hash } }, skills: [], ambient: hooks }
 }
 
 function pluginAt(path: string, archive: Archive): Equipment {
   const plugin = readPlugin(archive.site.projectRoot, path)
-  const files = plugin.files.map((file) => fileAt(join(plugin.folder, file), file))
+  const files = plugin.files.map((file) => fileAt(join(plugin.folder, file), `${plugin.name}/${file}`))
   const skills = plugin.skills
     .filter(({ file }) => file.includes('/'))
     .map(({ file, name }) => {
-      const home = file.replace(/\/SKILL\.md$/, '')
+      const home = `${plugin.name}/${file}`.replace(/\/SKILL\.md$/, '')
       return keySkill(
         `${plugin.name}:${name}`,
         home,
         files.filter((each) => isWithin(each.path, home)),
-        true,
       )
     })
   const rest = files.filter((file) => !skills.some((skill) => skill.files.includes(file)))
@@ -129,7 +120,7 @@ function pluginAt(path: string, archive: Archive): Equipment {
   const hashes = new Map(rest.map((file) => [file.path, file.hash]))
   return {
     key: joinKeys(
-      { inputs: inputsOfFiles(hashes, (file) => `${file} of the plugin ${plugin.name}`, 30) },
+      { inputs: inputsOfFiles(hashes, (file) => `the plugin ${file}`, 30) },
       { inputs: Object.fromEntries(skills.map((skill) => [headOf(skill), skill.head])) },
       ...plugin.servers.flatMap(variablesOf).map((name) => archive.variable(name)),
     ),

@@ -2,7 +2,9 @@ import { readFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import { readFrontmatter, textField } from '../agent/guidance/frontmatter.js'
 import { invocationIn } from '../agent/guidance/skills.js'
+import { HOME } from '../shell/command-line.js'
 import type { Transcript } from '../transcript/events.js'
+import { SEEN } from '../workspace/bubblewrap.js'
 import { attempt } from '../workspace/paths.js'
 import { digestOf } from './inputs.js'
 
@@ -11,7 +13,7 @@ const TELLING_CHARS = 24
 const MOST_TEXT_BYTES = 1024 * 1024
 
 export interface SkillFile {
-  /** As commands see it, or for a plugin's, from the plugin's folder. */
+  /** As commands see it, or for a plugin's, from the folder of plugins. */
   path: string
   place: string
   size: number
@@ -25,7 +27,6 @@ export interface KeyedSkill {
   aliases: string[]
   /** Its folder's or its file's last two names, such as `skills/tdd`. */
   mention: string
-  isPlugins: boolean
   files: SkillFile[]
   /** The digest of its frontmatter and of its files' names. */
   head: string
@@ -42,7 +43,7 @@ export function textOf({ place, size }: Pick<SkillFile, 'place' | 'size'>): stri
 }
 
 /** `path` is the skill's folder, or a command's one file. */
-export function keySkill(name: string, path: string, files: SkillFile[], isPlugins = false): KeyedSkill {
+export function keySkill(name: string, path: string, files: SkillFile[]): KeyedSkill {
   const sorted = files.toSorted((a, b) => (a.path < b.path ? -1 : 1))
   const main = sorted.find((file) => file.path === path || file.path === posix.join(path, 'SKILL.md'))
   const text = main ? textOf(main) : ''
@@ -55,7 +56,6 @@ export function keySkill(name: string, path: string, files: SkillFile[], isPlugi
     name,
     aliases: [name, textField(document, 'name') ?? name].map(bare),
     mention: path.split('/').slice(-2).join('/'),
-    isPlugins,
     files: sorted,
     head: digestOf([listing, sorted.map((file) => posix.relative(`/${path}`, `/${file.path}`))]),
     body: digestOf(sorted.map(({ hash }) => hash)),
@@ -95,22 +95,14 @@ export async function skillsSeen(
   const named = [ambient.text, ...transcript.flatMap(pathsNamedBy)].join('\n')
   const delegated = calls.some(({ tool }) => /^(Task|Agent)$/.test(tool)) ? ambient.subagents : ''
   const shown = transcript.flatMap((event) => (event.type === 'result' ? event.output : [])).join('\n')
-  const paths = skills.flatMap(({ files, isPlugins }) => (isPlugins ? [] : files.map(({ path }) => path)))
-  const read = new Set(calls.length > 0 ? await readAmong([...paths, OUTSIDE], transcript) : [])
-  const readsPlugins =
-    read.has(OUTSIDE) ||
-    /plugins\b|PLUGIN_ROOT/.test(
-      calls
-        .flatMap(pathsNamedBy)
-        .filter((text) => /[*?]|\s-\w*[rR]|\b(rg|find)\b/.test(text))
-        .join('\n'),
-    )
+  const paths = skills.flatMap(({ files }) => files.flatMap(({ path }) => placesOf(path)))
+  const read = new Set(calls.length > 0 ? await readAmong(paths, transcript) : [])
 
   const seen = skills.filter(
     (skill) =>
       skill.aliases.some((alias) => invoked.has(alias) || delegated.includes(alias)) ||
       mentions(named, skill) ||
-      (skill.isPlugins ? readsPlugins : skill.files.some(({ path }) => read.has(path))) ||
+      skill.files.some(({ path }) => placesOf(path).some((place) => read.has(place))) ||
       showsIn(shown, skill),
   )
   // A skill's injected commands and `@` references are no calls, and may bring in another.
@@ -124,8 +116,10 @@ export async function skillsSeen(
   return skills.filter((skill) => seen.includes(skill) || isBroughtIn(skill))
 }
 
-/** Stands for any file outside the workspace, so only a command that could read anything reaches it. */
-const OUTSIDE = '/~/.claude/plugins/plugin/skills/skill/SKILL.md'
+/** A plugin's files are in the home folder, which a command may call by its path or by `~`. */
+function placesOf(path: string): string[] {
+  return path.startsWith('/') ? [path] : [HOME, SEEN.home].map((home) => `${home}/.claude/plugins/${path}`)
+}
 
 function invokedIn(transcript: Transcript): string[] {
   return transcript.flatMap((event) => {

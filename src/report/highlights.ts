@@ -1,8 +1,9 @@
 import { oneLine } from '../input/escape.js'
 import { formatExplanation, formatTranscripts, type Explanation } from './explanation.js'
 import { describeRates } from './rate-lines.js'
+import { datesOf } from './recording-notes.js'
 import { bySourceOrder, type ReportedScenario } from './result-files.js'
-import { standInsOf } from './tally.js'
+import { standInsOf, stepsOf } from './tally.js'
 
 /** Past these, the console only counts. The files hold everything. */
 const ENTRIES_KEPT = 100
@@ -31,7 +32,10 @@ export interface HighlightLists {
 }
 
 export function titleOf(result: ReportedScenario): string {
-  const standIns = standInsOf(result).map((kind) => `, ${kind}`)
+  const dates = datesOf(stepsOf(result))
+  const standIns = standInsOf(result).map(
+    (kind) => `, ${kind}${kind === 'replayed' && dates ? ` from ${dates}` : ''}`,
+  )
   return `${oneLine(`${result.name} ${result.example ?? ''}`)} (${oneLine(result.uri)}:${result.line}${standIns.join('')})`
 }
 

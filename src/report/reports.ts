@@ -8,6 +8,7 @@ import { explain } from './explanation.js'
 import { Highlights } from './highlights.js'
 import { Identities } from './identity.js'
 import { publish, startDraft } from './publish.js'
+import { RecordingNotes } from './recording-notes.js'
 import {
   ALLURE_FOLDER,
   ResultFiles,
@@ -34,6 +35,7 @@ export class Reports {
   private readonly startedAt = Date.now()
   private readonly tally = new Tally()
   private readonly highlights = new Highlights()
+  private readonly notes = new RecordingNotes()
   private readonly identities: Identities
   private readonly runFolder: string
   private draft?: Draft
@@ -50,6 +52,7 @@ export class Reports {
     const identity = this.identities.of(result)
     const reported = { ...result, example: identity.example }
     this.tally.add(result)
+    this.notes.add(result)
     this.highlights.add(reported, explanation)
     this.write(({ files, allure }) => {
       files.add(reported)
@@ -70,10 +73,19 @@ export class Reports {
       this.draft.files.close()
       rmSync(this.draft.folder, { recursive: true, force: true })
     }
-    const { totals, cost } = this.tally
+    const { totals, cost, redByChance } = this.tally
     const { writeError } = this
     const verdict = this.tally.verdict(run.error ?? writeError)
-    return { ...run, verdict, totals, cost, writeError, ...this.highlights.list() }
+    return {
+      ...run,
+      verdict,
+      totals,
+      cost,
+      redByChance,
+      writeError,
+      ...this.highlights.list(),
+      ...this.notes.list(),
+    }
   }
 
   private complete({ folder, files, allure }: Draft, run: RunFacts): void {

@@ -66,8 +66,15 @@ export class ResultFiles {
     const entries = this.entries.sort(bySourceOrder)
     const cases =
       run.error === undefined ? entries : [this.entryOf(runErrorAsScenario(run.error)), ...entries]
-    const { totals, cost } = tally
-    const head = { version: RESULTS_VERSION, ...run, verdict: tally.verdict(run.error), totals, cost }
+    const { totals, cost, redByChance } = tally
+    const head = {
+      version: RESULTS_VERSION,
+      ...run,
+      verdict: tally.verdict(run.error),
+      totals,
+      cost,
+      redByChance,
+    }
     writePieces(join(this.folder, RESULTS_FILE), this.resultsDocument(head))
     writePieces(
       join(this.folder, JUNIT_FILE),

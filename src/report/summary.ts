@@ -1,3 +1,4 @@
+import { SOUND_RATE } from '../director/chance.js'
 import { printable } from '../input/escape.js'
 import { plural } from '../input/text.js'
 import type { Verdict } from '../scorecard/scorecard.js'
@@ -13,7 +14,7 @@ import {
 } from './format.js'
 import type { Cause, Highlight, HighlightLists } from './highlights.js'
 import type { RunFacts } from './result-files.js'
-import { formatCounts, type Totals } from './tally.js'
+import { formatCounts, type Tally, type Totals } from './tally.js'
 
 export interface RunSummary extends RunFacts, HighlightLists {
   /** The exit code is 0 only when this is `passed`. */
@@ -21,6 +22,11 @@ export interface RunSummary extends RunFacts, HighlightLists {
   totals: Totals
   /** What live calls spent. */
   cost: Spending
+  redByChance?: Tally['redByChance']
+  /** When and with what the replayed steps were recorded. */
+  replays?: string
+  /** Which steps were played again or not recorded, and why. */
+  recordingNotes: string[]
   /** Why the reports could not be written. */
   writeError?: string
 }
@@ -53,17 +59,25 @@ function formatTotals({ totals, verdict, ms }: RunSummary, paint: Paint): string
   return paint(VERDICT_STYLES[verdict], `${line} in ${formatDuration(ms)}`)
 }
 
-function formatSpending({ cost, totals }: RunSummary): string[] {
+function formatSpending({ cost, totals, replays }: RunSummary): string[] {
   const paid = cost.turns > 0 || totalTokens(cost.usage) > 0
   return [
     totals.scripted > 0
       ? `${plural(totals.scripted, 'scenario')} scripted: a script played the model's part.`
       : '',
     totals.replayed > 0
-      ? `${plural(totals.replayed, 'scenario')} replayed from recordings, wholly or in part.`
+      ? `${plural(totals.replayed, 'scenario')} replayed from recordings, wholly or in part.${replays ? ` ${replays}` : ''}`
       : '',
     paid ? `Used ${formatTokens(cost)}. Cost: ${formatCost(cost)}` : 'No live model was used.',
   ]
+}
+
+function formatChance({ redByChance }: RunSummary): string {
+  if (!redByChance) return ''
+  const { scenarios, chance } = redByChance
+  const share = chance < 0.01 ? 'under 1%' : chance > 0.99 ? 'over 99%' : `${Math.round(100 * chance)}%`
+  const which = scenarios === 1 ? 'the scenario' : `each of the ${plural(scenarios, 'scenario')}`
+  return `Red by chance: ${share} of live runs, if ${which} that a model plays passes ${100 * SOUND_RATE}% of its trials.`
 }
 
 function formatWhere({ runId, writeError }: RunSummary, paint: Paint): string[] {
@@ -92,7 +106,13 @@ export function formatSummary(summary: RunSummary, { colour }: { colour: boolean
     error === undefined
       ? ''
       : `${paint('yellow', 'The run could not be completed:')} ${hanging(printable(error))}`,
-    [formatTotals(summary, paint), ...formatSpending(summary), ...formatWhere(summary, paint)]
+    ...summary.recordingNotes,
+    [
+      formatTotals(summary, paint),
+      ...formatSpending(summary),
+      formatChance(summary),
+      ...formatWhere(summary, paint),
+    ]
       .filter(Boolean)
       .join('\n'),
   ]

@@ -46,6 +46,7 @@ export class Tally {
     replayed: 0,
   }
   private spent = NO_SPENDING
+  private readonly random = { scenarios: 0, green: 1 }
 
   add(result: ScenarioResult): void {
     this.totals.scenarios++
@@ -53,6 +54,15 @@ export class Tally {
     this.totals.trials += result.trials.length
     for (const kind of standInsOf(result)) this.totals[kind]++
     this.spent = addSpending(this.spent, costOf(stepsOf(result)))
+    if (result.chanceOfRed === undefined || result.verdict === 'skipped') return
+    this.random.scenarios++
+    this.random.green *= 1 - result.chanceOfRed
+  }
+
+  /** How often the scenarios that a model plays would turn a live run red, were they all sound. */
+  get redByChance(): { scenarios: number; chance: number } | undefined {
+    const { scenarios, green } = this.random
+    return scenarios === 0 ? undefined : { scenarios, chance: Number((1 - green).toFixed(6)) }
   }
 
   /** Rounded, so that the order in which scenarios were added does not show. */

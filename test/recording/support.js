@@ -1,7 +1,13 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { writeFiles } from '../support/folders.js'
+import { play } from '../../src/director/play.js'
+import { newRunId, Stage } from '../../src/director/stage.js'
+import { resolveOptions } from '../../src/options/resolve.js'
+import { Casting } from '../../src/plan/casting.js'
+import { planScenario } from '../../src/plan/planner.js'
+import { folderWith, writeFiles } from '../support/folders.js'
 import { inRoles, projectWith, serverWith } from '../support/project.js'
+import { scrubbedEnv } from '../support/tools.js'
 
 export const REPLAY = { REHEARSAL_RECORDINGS: 'replay' }
 
@@ -25,6 +31,8 @@ export function recordingsIn(folder) {
   }
 }
 
+const textOf = (files) => files.map((file) => readFileSync(file, 'utf8')).join('')
+
 /** The sources of the steps in which a model had a part. */
 export const sourcesOf = (trial) =>
   trial.steps.map(({ source }) => source).filter((source) => source !== 'code')
@@ -47,11 +55,78 @@ export async function suiteWith(files, handler = inRoles(), options = {}) {
     run,
     recordings,
     replay: (args) => run(REPLAY, args),
-    text: () =>
-      recordings()
-        .map((file) => readFileSync(file, 'utf8'))
-        .join(''),
+    text: () => textOf(recordings()),
     write: (more) => writeFiles(project.folder, more),
     edit: (path, from, to) => writeFileSync(join(project.folder, path), project.read(path).replace(from, to)),
+  }
+}
+
+export const skill = (name, body = `Follow the steps that only ${name} has, one by one.`) =>
+  `---\nname: ${name}\ndescription: Use for chores of kind ${name}.\n---\n${body}\n`
+
+const NO_SUPPORT = { stepsFor: () => [], hooksFor: () => [], customWorld: false }
+
+/** Writes a feature of one scenario, and compiles it. A step may have a doc string or a table on further lines. */
+function sourceOf(folder, steps, tags) {
+  const texts = steps.flatMap((text) => text.split(/\n(?=[A-Z][a-z]+ )/)).filter(Boolean)
+  writeFiles(folder, { 'features/a.feature': feature(scenario('Works', ...texts)) })
+  let role
+  const compile = (written, at) => {
+    const [, keyword, text, rest] = /^(\w+) (.*)\n?([^]*)/.exec(written)
+    if (keyword !== 'And') role = keyword
+    const docString = /^"""\n([^]*)\n"""$/.exec(rest)?.[1]
+    const rows = rest.startsWith('|') ? rest.split('\n') : undefined
+    const table = rows?.map((row) => ({
+      cells: row
+        .split('|')
+        .slice(1, -1)
+        .map((cell) => cell.trim()),
+      line: at + 4,
+    }))
+    return { keyword, role, text, line: at + 4, docString, table, inBackground: false, plain: false }
+  }
+  const place = { name: 'Works', feature: 'Recordings', uri: 'features/a.feature', line: 3 }
+  return { ...place, tags, description: [], steps: texts.map(compile), plainHooks: false }
+}
+
+/** One scenario, played by the Stage Director in this process, which is much quicker than through Cucumber. */
+export async function theatreWith(files, handler = inRoles(), usual = {}) {
+  const server = await serverWith(handler)
+  const folder = folderWith(files)
+  const temp = folderWith()
+  const recordings = () => recordingsIn(join(folder, 'recordings'))
+  async function playWith(base, mode, given = {}) {
+    const {
+      steps = ['When it works', 'Then it is good'],
+      tags = [],
+      stage: settings,
+      inStep,
+    } = { ...usual, ...given }
+    const env = scrubbedEnv({ TMPDIR: temp, ...base, ...usual.env, ...given.env })
+    const options = resolveOptions({ ...mode, ...usual.options, ...given.options }, {})
+    const stage = new Stage({ projectRoot: folder, env, options, runId: newRunId(), ...settings })
+    const plan = planScenario(
+      sourceOf(folder, steps, tags),
+      options,
+      new Casting(folder, env, NO_SUPPORT, given.guidanceRoot),
+    )
+    const before = server.requests.length
+    const result = await play({ ...plan, inStep }, stage).finally(() => stage.close())
+    const requests = server.requests.slice(before)
+    return { ...result, requests, calls: requests.length, sources: result.trials.map(sourcesOf) }
+  }
+  return {
+    server,
+    folder,
+    temp,
+    recordings,
+    text: () => textOf(recordings()),
+    play: (given) => playWith(server.env, {}, given),
+    replay: (given) => playWith({}, { recordings: 'replay' }, given),
+    eventsOf: ({ transcript }) =>
+      readFileSync(join(folder, transcript), 'utf8')
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line)),
   }
 }

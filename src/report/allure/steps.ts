@@ -66,6 +66,10 @@ function factsOf(step: StepResult) {
   const spent = source === 'scripted' ? undefined : spending
   return {
     source: source === 'code' ? undefined : source,
+    recorded: step.recordedAt,
+    endpoint: step.endpoint,
+    'not replayed': step.liveBecause,
+    'not recorded': step.notRecorded,
     model: model && provider ? `${model} (${provider})` : (model ?? provider),
     harness: [harness, clientVersion].filter(Boolean).join(' '),
     effort,

@@ -4,6 +4,7 @@ import { oneLine } from '../../input/escape.js'
 import { formatExplanation, formatTranscripts, type Explanation } from '../explanation.js'
 import { formatCost, formatTokens } from '../format.js'
 import type { Identity } from '../identity.js'
+import { datesOf } from '../recording-notes.js'
 import { costOf, spanOf, standInsOf, stepsOf } from '../tally.js'
 import type { UserAttachment } from './folder.js'
 import { detailsOf, parametersOf, STATUSES, timesOf, type AllureTest } from './model.js'
@@ -28,6 +29,7 @@ function factsOf(result: ScenarioResult) {
   const cost = costOf(stepsOf(result))
   return parametersOf({
     source: standInsOf(result).join(', '),
+    recorded: datesOf(stepsOf(result)),
     tokens: cost.turns > 0 ? formatTokens(cost) : undefined,
     cost: cost.turns > 0 ? formatCost(cost) : undefined,
   }).map((parameter) => ({ ...parameter, excluded: true }))

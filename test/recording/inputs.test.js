@@ -1,0 +1,232 @@
+import { chmodSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { writeFiles } from '../support/folders.js'
+import { inRoles, serverWith } from '../support/project.js'
+import { needs } from '../support/tools.js'
+import { bash, call, replying, skill, theatreWith } from './support.js'
+
+const SERVER = `require('node:readline').createInterface({ input: process.stdin }).on('line', (line) => {
+  const { id, method, params } = JSON.parse(line)
+  const result = method === 'initialize'
+    ? { protocolVersion: params.protocolVersion, capabilities: {}, serverInfo: { name: 's', version: '1' } } : undefined
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: '2.0', id, ...(result ? { result } : { error: { code: -32601, message: 'No.' } }) }))
+})\n`
+
+const FILES = {
+  'fixtures/app/src/a.js': 'one\n',
+  'fixtures/app/.gitignore': '.env\n',
+  'fixtures/app/.env': 'A=1\n',
+  'fixtures/app/node_modules/dep/index.js': 'one\n',
+  'AGENTS.md': 'Be brief.\n',
+  'skills/used/SKILL.md': skill('used'),
+  'skills/used/notes.md': 'Notes.\n',
+  'skills/idle/SKILL.md': skill('idle'),
+  'settings.json': '{ "permissions": { "allow": ["Bash", "Skill"], "deny": ["Bash(rm *)"] } }',
+  'gh.sh': 'echo one\n',
+  'kit/skills/extra/SKILL.md': skill('extra'),
+  'kit/bin/tool': '#!/bin/sh\necho one\n',
+  'mcp/servers.json':
+    '{ "mcpServers": { "s": { "command": "node", "args": ["server.cjs"], "env": { "A": "${MODE}" } } } }',
+  'mcp/server.cjs': SERVER,
+}
+
+const STEPS = [
+  'Given the fixture "app"',
+  'And the guidance "AGENTS.md"',
+  'And the guidance "skills/used"',
+  'And the guidance "skills/idle"',
+  'And the guardrails "settings.json"',
+  'And the gateway "gh.sh"',
+  'And the plugin "kit"',
+  'And the MCP servers "mcp/servers.json"',
+  'And the command "git commit -q --allow-empty -m $MARK" has run',
+  'When the agent does its task',
+  'Then the work is good',
+]
+
+const OPTIONS = { sandbox: { network: false, env: ['MARK', 'LEVEL'], writable: [] } }
+const ENV = { MARK: 'one', LEVEL: '1', MODE: 'one' }
+
+const file = (path) => (word) => ({ files: { [path]: `${FILES[path] ?? ''}// ${word}\n` } })
+const edit = (path, from) => (word) => ({ files: { [path]: FILES[path].replace(from, word) } })
+const step = (from, to) => (word) => ({ steps: STEPS.map((text) => text.replace(from, to(word))) })
+const options = (make) => (word) => ({ options: make(word) })
+const limit = (name, value) => options(() => ({ limits: { [name]: value } }))
+const env = (name) => (word) => ({ env: { [name]: word } })
+
+/** Each input, a change to it, and what `replay` must say. */
+const CHANGES = [
+  [step('its task', (word) => word), 'the prompt changed'],
+  [edit('fixtures/app/src/a.js', 'one'), 'the file src/a.js changed'],
+  [file('fixtures/app/new.js'), 'the file new.js is new'],
+  [() => ({ act: (root) => rmSync(join(root, 'fixtures/app/src/a.js')) }), 'the file src/a.js is gone'],
+  [
+    () => ({ act: (root) => chmodSync(join(root, 'fixtures/app/src/a.js'), 0o755) }),
+    'the file src/a.js changed',
+  ],
+  [(word) => ({ act: (root) => symlinkSync(word, join(root, 'fixtures/app/link')) }), 'the file link is new'],
+  [file('fixtures/app/.env'), 'the ignored path .env changed'],
+  [
+    edit('fixtures/app/node_modules/dep/index.js', 'one'),
+    'the ignored path node_modules/dep/index.js changed',
+  ],
+  [step('When', () => 'And the agent starts in "src"\nWhen'), 'the starting folder changed from . to src'],
+  [step('-m $MARK', (word) => `-m $MARK; git config --global a.b ${word}`), "the set-up's commands changed"],
+  [file('AGENTS.md'), 'the guidance AGENTS.md changed'],
+  [file('skills/used/SKILL.md'), 'the body of the skill used changed'],
+  [file('skills/used/notes.md'), 'the body of the skill used changed'],
+  [edit('skills/idle/SKILL.md', 'chores'), 'the listing of the skill idle changed'],
+  [step('And the guidance "skills/idle"', () => ''), 'the listing of the skill idle is gone'],
+  [edit('settings.json', 'rm'), 'the guardrails changed'],
+  [file('gh.sh'), 'the gateway gh.sh changed'],
+  [file('kit/bin/tool'), 'the plugin kit/bin/tool changed'],
+  [edit('kit/skills/extra/SKILL.md', 'chores'), 'the listing of the skill kit:extra changed'],
+  [file('mcp/server.cjs'), 'the MCP server s changed'],
+  [edit('mcp/servers.json', 'A'), 'the MCP server s changed'],
+  [env('MODE'), 'the variable MODE changed'],
+  [env('LEVEL'), 'the variable LEVEL changed'],
+  [options(() => ({ sandbox: { ...OPTIONS.sandbox, network: true } })), 'the sandbox option changed'],
+  [options((word) => ({ models: { When: `claude-${word}` } })), 'the model changed from anthropic:'],
+  [options(() => ({ models: { When: 'openai:gpt-5' } })), 'to openai:gpt-5'],
+  [options(() => ({ effort: 'low' })), 'the effort changed from default to low'],
+  [limit('turns', 9), 'the limits changed'],
+  [limit('seconds', 99), 'the limits changed'],
+  [limit('stepUsd', 1), 'the limits changed'],
+  [limit('tokens', 99_999), 'the limits changed'],
+]
+
+const agent = inRoles(replying(call('Skill', { skill: 'used' }), bash('git log --oneline')))
+const words = fc.stringMatching(/^x[a-z]{2,8}$/)
+
+test(
+  'whichever input changes, the step is never replayed, and `replay` names the input',
+  { timeout: 600_000 },
+  async (context) => {
+    needs(context, 'bwrap', 'git')
+    const theatre = await theatreWith(FILES, agent, { steps: STEPS, options: OPTIONS, env: ENV })
+    expect((await theatre.play()).sources).toEqual([['live', 'live']])
+    const [recording] = theatre.recordings()
+    const recorded = readFileSync(recording)
+    const drawn = fc.sample(words, { seed: 4, numRuns: CHANGES.length })
+
+    for (const [at, [change, named]] of CHANGES.entries()) {
+      const { files = {}, act, ...more } = change(drawn[at])
+      writeFiles(theatre.folder, files)
+      act?.(theatre.folder)
+      const refused = await theatre.replay(more)
+      expect([refused.verdict, refused.calls], named).toEqual(['error', 0])
+      expect(refused.message).toContain(named)
+      const again = await theatre.play(more)
+      expect([again.verdict, again.sources[0][0]], named).toEqual(['passed', 'live'])
+
+      rmSync(join(theatre.folder, 'fixtures'), { recursive: true })
+      writeFiles(theatre.folder, FILES)
+      writeFiles('/', { [recording]: recorded })
+    }
+    expect(await theatre.play()).toMatchObject({ calls: 0, sources: [['replayed', 'replayed']] })
+  },
+)
+
+test('after any run of edits to a fixture, a replay has seen what a live agent would', async () => {
+  const names = ['a.txt', 'dir/b.txt', 'out/ignored.txt', 'node_modules/c.js']
+  const reads = { calls: names.map((file_path) => ({ tool: 'Read', input: { file_path } })) }
+  const theatre = await theatreWith({ 'fixtures/app/.gitignore': 'out\n' }, inRoles(replying(reads)), {
+    steps: ['Given the fixture "app"', 'When it reads', 'Then the agent says "Done"'],
+  })
+  const states = fc.array(fc.constantFrom(undefined, '1', '2'), {
+    minLength: names.length,
+    maxLength: names.length,
+  })
+  let previous
+  await fc.assert(
+    fc.asyncProperty(states, fc.boolean(), async (drawn, repeats) => {
+      const contents = repeats && previous ? previous : drawn
+      for (const name of names)
+        rmSync(join(theatre.folder, 'fixtures/app', name.split('/')[0]), { recursive: true, force: true })
+      writeFiles(
+        join(theatre.folder, 'fixtures/app'),
+        Object.fromEntries(names.map((name, at) => [name, contents[at] && `value ${contents[at]}`])),
+      )
+      const { sources, trials } = await theatre.play()
+      const results = theatre.eventsOf(trials[0].steps[1]).filter(({ type }) => type === 'result')
+      expect(results.map(({ output }) => /value (\d)/.exec(output)?.[1])).toEqual(contents)
+      expect(sources).toEqual([[String(contents) === String(previous) ? 'replayed' : 'live']])
+      previous = contents
+    }),
+    { seed: 4, numRuns: 40, endOnFailure: true },
+  )
+})
+
+test('another endpoint is played live, and `replay` takes it from the recording', async () => {
+  const theatre = await theatreWith({})
+  await theatre.play()
+  const other = await serverWith(inRoles())
+  const replayed = await theatre.replay({ env: other.env })
+  expect(replayed.trials[0].steps.map(({ endpoint }) => endpoint)).toEqual(Array(2).fill(theatre.server.url))
+  expect((await theatre.play({ env: other.env })).sources).toEqual([['live', 'live']])
+})
+
+test("git's state counts for a step that ran commands, and for no other", async (context) => {
+  needs(context, 'bwrap', 'git')
+  for (const [reply, source] of [
+    [bash('git status'), 'live'],
+    [{ say: 'Done.' }, 'replayed'],
+  ]) {
+    const steps = [
+      'Given the command "git checkout -q -b $(cat branch); rm branch" has run',
+      'When it works',
+      'Then the agent says "Done"',
+    ]
+    const on = (branch) => ({ steps: [`Given a file "branch" with:\n"""\n${branch}\n"""`, ...steps] })
+    const theatre = await theatreWith({}, inRoles(replying(reply)))
+    await theatre.play(on('one'))
+    const again = await theatre.play(on('two'))
+    expect(again.sources).toEqual([[source]])
+    if (source === 'live') expect(again.trials[0].steps[2].liveBecause).toContain("git's .git/HEAD changed")
+  }
+})
+
+test('what a precondition or a build leaves with the time in it spoils no recording', async (context) => {
+  needs(context, 'bwrap', 'git')
+  const dated = (folder) => `mkdir -p ${folder}; date +%N > ${folder}/stamp`
+  const steps = [
+    `Given the fixture "app" prepared by "${dated('target')}; ${dated('node_modules/.cache')}; echo $VERSION > node_modules/dep"`,
+    `And the command "${dated('results')}; date +%N > $(mktemp)" succeeds`,
+    'When it works',
+    'Then the agent says "Done"',
+  ]
+  const files = { 'fixtures/app/.gitignore': 'results\ntarget\n', 'fixtures/app/node_modules/own': '1' }
+  const theatre = await theatreWith(files, inRoles(replying(bash('ls'))), { steps })
+  await theatre.play()
+  expect((await theatre.play()).sources).toEqual([['replayed']])
+  writeFiles(theatre.folder, { 'fixtures/app/node_modules/own': '2' })
+  expect((await theatre.replay()).message).toContain('the fixture app changed')
+})
+
+test('what an install brings counts on one machine, and `replay` takes it as recorded', async (context) => {
+  needs(context, 'bwrap', 'git')
+  const steps = [
+    'Given the fixture "app" prepared by "mkdir node_modules; date +%N > node_modules/dep"',
+    'When it works',
+    'Then the agent says "Done"',
+  ]
+  const theatre = await theatreWith({ 'fixtures/app/a': '' }, inRoles(replying(bash('ls'))), { steps })
+  await theatre.play()
+  expect((await theatre.replay()).sources).toEqual([['replayed']])
+  expect((await theatre.play()).trials[0].steps[1].liveBecause).toContain('node_modules/dep changed')
+})
+
+test('a large workspace is keyed by its folders, and still misses no file', async () => {
+  const many = Object.fromEntries(
+    Array.from({ length: 300 }, (_, at) => [`fixtures/app/d${at % 3}/f${at}`, `${at}`]),
+  )
+  const theatre = await theatreWith(many, inRoles(), {
+    steps: ['Given the fixture "app"', 'When it works', 'Then it is good'],
+  })
+  await theatre.play()
+  expect(theatre.text().length).toBeLessThan(6000)
+  writeFiles(theatre.folder, { 'fixtures/app/d1/f100': '101' })
+  expect((await theatre.replay()).message).toMatch(/recorded on [\d-]+, the folder d1\/ changed\./)
+})
