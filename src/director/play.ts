@@ -2,6 +2,7 @@ import { formatPlace, messageAt } from '../input/problem.js'
 import { type Plan, problemsOf } from '../plan/plan.js'
 import { chanceOfRed } from './chance.js'
 import type { ScenarioResult, TrialResult } from './result.js'
+import { asRetake } from './retake.js'
 import type { Stage } from './stage.js'
 import { Trial } from './trial.js'
 import { type Decision, playTrials, type TrialCall } from './trials.js'
@@ -29,11 +30,12 @@ export async function playTrial(plan: Plan, stage: Stage, call: TrialCall): Prom
   let trial: Trial | undefined
   try {
     const signal = call.signal ? AbortSignal.any([stage.signal, call.signal]) : stage.signal
-    for (let afresh = false; ; afresh = true) {
-      trial = new Trial(stage, plan, { ...call, signal, afresh })
+    for (let first: TrialResult | undefined; ;) {
+      trial = new Trial(stage, plan, { ...call, signal, afresh: first !== undefined })
       while (trial.cue !== undefined) await trial.perform(trial.cue)
       const result = await trial.end()
-      if (!trial.needsRetake) return result
+      if (!trial.needsRetake) return first ? asRetake(result, first) : result
+      first = result
       await trial.strike()
     }
   } catch (error) {

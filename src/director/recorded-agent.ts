@@ -1,5 +1,4 @@
 import type { Brief } from '../agent/agent.js'
-import { Problem } from '../input/problem.js'
 import type { AgentPart } from '../plan/plan.js'
 import { AgentSlate } from '../recording/agent-slate.js'
 import { endingOf, type Recording } from '../recording/format.js'
@@ -56,7 +55,11 @@ export async function playOrReplay(
     step.role === 'When' && !set.plan.inStep && isOpen(set.stage.site) && tape.commands.has('replayed')
   if (isCutOff || lacksEffects) {
     tape.needsRetake = true
-    throw new Problem('the trial must be played live from its start.')
+    const message = 'the steps before this one were replayed, and it cannot go on from them.'
+    const account = {
+      liveBecause: `${liveBecause ?? 'it had no recording'}, so its whole trial was played again`,
+    }
+    return { ending: { kind: 'error', message }, account }
   }
   const played = await recordAgent(take, slate, () => playLive(thread?.saved))
   return { ...played, account: { ...played.account, liveBecause } }

@@ -9,7 +9,7 @@ import { fileInputs } from './file-inputs.js'
 import type { FileChange, Recording } from './format.js'
 import { builtinDigest, castInputs } from './harness-inputs.js'
 import { differences, digest, digestOf, type Inputs, joinKeys, type Key } from './inputs.js'
-import { assertUnwritten } from './outside.js'
+import { watchWritable } from './outside.js'
 import type { Recorder } from './recorder.js'
 import { restoreChanges } from './restore.js'
 import { type Equipment, extensionsOf, guidanceOf } from './setting-inputs.js'
@@ -42,6 +42,7 @@ export class AgentSlate {
     readonly watch: Watch,
     private readonly key: Key,
     private readonly equipment: Equipment[],
+    private readonly assertUnwritten: () => Promise<void>,
   ) {}
 
   static async of(recorder: Recorder, facts: AgentFacts): Promise<AgentSlate> {
@@ -59,7 +60,7 @@ export class AgentSlate {
       fileInputs(watch.before, unignored, premises.origins, (path) => guidance?.paths.has(path) ?? false),
       { inputs: recorder.setUp },
     )
-    return new AgentSlate(recorder, facts, watch, key, equipment)
+    return new AgentSlate(recorder, facts, watch, key, equipment, await watchWritable(archive.site))
   }
 
   /** The recording that this step may replay, or else what stands in the way. */
@@ -93,7 +94,7 @@ export class AgentSlate {
       const looksBeyond = /\.git\b|\/tmp\b|\/home\b/.test(JSON.stringify(calls))
       if (hasLaunched || looksBeyond) await watch.beforeCommand()
       const commands = await watch.end()
-      if (calls.length > 0) await assertUnwritten(archive.site, watch.since)
+      if (calls.length > 0) await this.assertUnwritten()
       const changes = await captureChanges(premises, watch, archive.backstage.redact)
       const joined = (part: 'ambient' | 'subagents') => this.equipment.map((each) => each[part]).join('\n')
       const seen = await skillsSeen(

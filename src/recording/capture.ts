@@ -28,14 +28,16 @@ export async function captureChanges(
 ): Promise<FileChange[]> {
   const after = await premises.inventory()
   const changed = [...after].filter(([path, item]) => hasChanged(path, item, premises, watch))
+  const deleted = deletions(watch.before, after)
+  const paths = [...deleted, ...changed.map(([path]) => path)]
+  // A pack cannot be searched for secrets, and has another name on another machine.
+  if (paths.some((path) => pathInRepository(path)?.startsWith('objects/pack/')))
+    throw new Unrecordable('git packed its objects')
   const changes = withinLimits(changed, premises)
     // Build tools go by which file is the newer.
     .sort(([a, first], [b, second]) => rankOf(a, first) - rankOf(b, second) || (a < b ? -1 : 1))
     .map(([path, item]) => changeTo(path, item, premises, redact))
-  const deleted = deletions(watch.before, after).map((path): FileChange => ({ path, kind: 'deleted' }))
-  if ([...deleted, ...changes].some(({ path }) => pathInRepository(path)?.startsWith('objects/pack/')))
-    throw new Unrecordable('git packed its objects')
-  return [...deleted, ...changes]
+  return [...deleted.map((path): FileChange => ({ path, kind: 'deleted' })), ...changes]
 }
 
 function rankOf(path: string, { kind, mtimeMs }: Item): number {
@@ -96,7 +98,7 @@ function changeTo(
     throw new Unrecordable(`"${path}" cannot be read as a file`)
   const inRepository = pathInRepository(path)
   const content = inRepository === 'index' ? withoutStatData(read) : read
-  const isObject = inRepository?.startsWith('objects/')
+  const isObject = /^objects\/[0-9a-f]{2}\//.test(inRepository ?? '')
   const unpack = () => inflateSync(content, { maxOutputLength: 8 * MOST_MEGABYTES * MEGABYTE })
   const text = (isObject ? attempt(unpack) : content)?.toString()
   if (text === undefined)

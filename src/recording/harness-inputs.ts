@@ -18,6 +18,7 @@ export const CLIENT_VERSION = "the client's version"
 export async function castInputs(brief: Brief, env: Env, offline: boolean): Promise<Key> {
   const { cast, effort, limits, instructions, tools = [], output, tuning } = brief
   const { harness } = brief
+  const baseUrl = cast.provider === 'claude-code' ? env.ANTHROPIC_BASE_URL : endpointOf(cast, env).baseUrl
   const key: Key = {
     inputs: {
       'the model': `${cast.provider}:${cast.id}`,
@@ -31,7 +32,7 @@ export async function castInputs(brief: Brief, env: Env, offline: boolean): Prom
         tuning,
       ]),
     },
-    machine: { [ENDPOINT]: shownEndpoint(endpointOf(cast, env).baseUrl) },
+    machine: { [ENDPOINT]: shownEndpoint(baseUrl ?? '') },
   }
   if (harness !== 'builtin' && !offline)
     key.machine[CLIENT_VERSION] = (await clientVersion(harness, env)) ?? 'unknown'

@@ -11,7 +11,7 @@ export const TICK_MS = 11
 export type Origin = 'given' | 'installed' | 'left'
 
 /** A time after that of every write so far, and before that of any to come. */
-async function boundary(): Promise<number> {
+export async function boundary(): Promise<number> {
   const now = Date.now() + 1
   await setTimeout(TICK_MS + 1)
   return now

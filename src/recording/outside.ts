@@ -5,22 +5,26 @@ import { homeOf } from '../workspace/project.js'
 import type { Site } from '../workspace/workspace.js'
 import { Unrecordable } from './capture.js'
 import { takeStock } from './inventory.js'
-import { TICK_MS } from './origins.js'
+import { boundary } from './origins.js'
 
 /** Whether a command can have effects that no recording holds. */
 export function isOpen({ sandbox }: Site): boolean {
   return sandbox === 'off' || sandbox.network
 }
 
-/** Throws Unrecordable if anything under `sandbox.writable` has changed, since a replay writes nothing there. */
-export async function assertUnwritten({ sandbox, projectRoot, env }: Site, since: number): Promise<void> {
-  for (const entry of sandbox === 'off' ? [] : sandbox.writable) {
-    const place = resolve(
-      projectRoot,
-      entry.replace(/^~(?=\/|$)/, () => homeOf(env)),
-    )
-    const items = [attempt(() => statSync(place)), ...(await takeStock(place)).values()]
-    if (items.some((item) => item && item.ctimeMs >= since - TICK_MS))
-      throw new Unrecordable(`"${entry}" of the option sandbox.writable was written to`)
+/** Resolves to a check that throws Unrecordable if anything under `sandbox.writable` has changed since. */
+export async function watchWritable({ sandbox, projectRoot, env }: Site): Promise<() => Promise<void>> {
+  const entries = sandbox === 'off' ? [] : sandbox.writable
+  const since = entries.length > 0 ? await boundary() : 0
+  return async () => {
+    for (const entry of entries) {
+      const place = resolve(
+        projectRoot,
+        entry.replace(/^~(?=\/|$)/, () => homeOf(env)),
+      )
+      const items = [attempt(() => statSync(place)), ...(await takeStock(place)).values()]
+      if (items.some((item) => item && item.ctimeMs > since))
+        throw new Unrecordable(`"${entry}" of the option sandbox.writable was written to`)
+    }
   }
 }

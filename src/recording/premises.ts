@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
+import { dirname } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
-import { linkTarget } from '../workspace/paths.js'
+import { isFolder, linkTarget } from '../workspace/paths.js'
 import { privateFoldersOf } from '../workspace/private-folders.js'
 import type { Workspace } from '../workspace/workspace.js'
 import { isBeyondKey, pathInRepository } from './git.js'
@@ -51,7 +52,10 @@ export class Premises {
 
   async inventory(): Promise<Inventory> {
     const inventory = await takeStock(this.workspace.path)
-    return this.isFurnished ? takeStock(this.folders.tmp, '/tmp/', await this.home(inventory)) : inventory
+    if (!this.isFurnished) return inventory
+    for (const [path, item] of withoutMountPoints(await takeStock(this.folders.tmp, '/tmp/')))
+      inventory.set(path, item)
+    return this.home(inventory)
   }
 
   home(inventory: Inventory = new Map()): Promise<Inventory> {
@@ -84,12 +88,24 @@ export class Premises {
     }
   }
 
+  /** The same content hashes alike in every trial, and in the workspace that prepared a fixture. */
   hash(path: string, item: Item): string {
-    const { base } = this.folders
-    return hashItem(path, item, (content) =>
-      content.includes(base)
-        ? content.toString('latin1').replaceAll(`${base}/workspace`, '/workspace').replaceAll(base, '')
-        : content,
-    )
+    const lead = `${dirname(this.folders.base)}/rehearsal-`
+    return hashItem(path, item, (content) => {
+      if (!content.includes(lead)) return content
+      const [first, ...rest] = content.toString('latin1').split(Buffer.from(lead).toString('latin1'))
+      return [first, ...rest.map((part) => part.replace(/^\d+-[\w-]+/, ''))].join('')
+    })
   }
+}
+
+/** To show something from this machine's /tmp, the sandbox makes empty folders and files of those names in its own. */
+function withoutMountPoints(temp: Inventory): [string, Item][] {
+  const topOf = (path: string) => path.split('/', 3).join('/')
+  const isBlank = ({ kind, size }: Item) => kind === 'folder' || (kind === 'file' && size === 0)
+  const used = new Set([...temp].flatMap(([path, item]) => (isBlank(item) ? [] : topOf(path))))
+  const own = new Set(
+    [...temp.keys()].filter((path) => path === topOf(path) && (used.has(path) || !isFolder(path))),
+  )
+  return [...temp].filter(([path]) => own.has(topOf(path)))
 }

@@ -97,7 +97,11 @@ const CHANGES = [
   [limit('tokens', 99_999), 'the limits changed'],
 ]
 
-const agent = inRoles(replying(call('Skill', { skill: 'used' }), bash('git log --oneline')))
+const agent = inRoles(({ messages }) =>
+  messages.length === 1
+    ? { calls: [...call('Skill', { skill: 'used' }).calls, ...bash('git log').calls] }
+    : { say: 'Done.' },
+)
 const words = fc.stringMatching(/^x[a-z]{2,8}$/)
 
 test(

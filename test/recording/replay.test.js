@@ -289,3 +289,19 @@ test('`rehearse recordings` counts them, and prunes only what no scenario can us
   suite.write({ 'cucumber.js': configWith({ trials: 2 }) })
   expect((await suite.replay()).verdicts).toEqual(Array(7).fill('passed'))
 })
+
+test('the chance of red counts the scenarios that a model plays, each by its rule', async () => {
+  const judging = (title) => scenario(title, 'When it works', 'Then it is good')
+  const nine = Array.from({ length: 9 }, (_, at) => judging(`S${at}`))
+  const others = [
+    `@other @trials:2 @pass-rate:50\n${judging('Lenient')}`,
+    `@other @reliable:95\n${judging('Reliable')}`,
+  ]
+  const code = scenario('Code', 'Given a file "a" with:\n"""\n"""', 'Then the file "a" exists')
+  const suite = await suiteWith({ [FEATURE]: feature(...nine, code, ...others) })
+  const { output } = await suite.run(suite.server.env, ['--tags', 'not @other'])
+  expect(output).toContain('Red by chance: 37% of live runs, if each of the 9 scenarios that a model plays')
+  const [lenient, reliable] = (await suite.run(suite.server.env, ['--tags', '@other'])).results.scenarios
+  expect(lenient.chanceOfRed).toBe(0.0025)
+  expect(reliable.chanceOfRed).toBeCloseTo(0.03, 1)
+})

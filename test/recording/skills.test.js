@@ -44,7 +44,8 @@ test("in a suite of 20 skills, one body costs at most a tenth of a full run's ca
   suite.edit('skills/skill-1/SKILL.md', 'chores', 'errands')
   const listed = await suite.replay()
   expect(listed.verdicts).toEqual(Array(20).fill('error'))
-  expect(listed.output).toMatch(/Error in 20 scenarios: .* the listing of the skill skill-1 changed/)
+  for (const { message } of listed.results.scenarios)
+    expect(message).toContain('the listing of the skill skill-1 changed')
 })
 
 describe("an edit to a skill's body", () => {

@@ -43,7 +43,7 @@ describe('trials', () => {
   test('of one arm serve no other, and a folder of its own keeps them out of the project', async () => {
     const theatre = await theatreWith({})
     const recordingsFolder = folderWith()
-    const callsIn = async (arm) => (await theatre.play({ stage: { arm, recordingsFolder } })).calls
+    const callsIn = async (arm) => (await theatre.play({ arm, stage: { recordingsFolder } })).calls
     expect([
       await callsIn('a b'),
       await callsIn('A/b'),
@@ -159,7 +159,7 @@ describe('the judge', () => {
   test('is replayed with the answer that was sent back', async () => {
     const theatre = await theatreWith(
       {},
-      judging(({ messages }) => (messages.length === 1 ? { say: 'Hm.' } : judged(false))),
+      judging(({ messages }) => (messages.length === 1 ? judged() : judged(false))),
     )
     expect(await theatre.play()).toMatchObject({ verdict: 'failed', calls: 3 })
     expect(await theatre.replay()).toMatchObject({ verdict: 'failed', sources: [['replayed', 'replayed']] })
@@ -241,6 +241,9 @@ describe('a conversation', () => {
       calls: 5,
       sources: [Array(5).fill('live')],
     })
+    expect((await theatre.play(ending('it ceases'))).trials[0].steps[2].liveBecause).toMatch(
+      /the prompt changed, so its whole trial/,
+    )
     expect((await theatre.play({ ...ending('it stops'), inStep: true })).sources[0].slice(0, 3)).toEqual([
       'replayed',
       'live',
@@ -323,13 +326,17 @@ describe('a replay restores', () => {
 
   test('paths that are those of this trial, where there is no sandbox to hide them', async (context) => {
     const steps = [
+      'Given the fixture "app" prepared by "mkdir .venv; pwd > .venv/home"',
       'When it works',
       succeeds('test $(cat here) = $PWD -a $(readlink link) = $PWD/here'),
       'And it is good',
       'Finally it is cleared',
     ]
     const handler = inRoles(replying(bash('pwd | tee here; ln -s $PWD/here link; echo $HOME $TMPDIR')))
-    const theatre = await expectSameAgain(context, {}, handler, { steps, options: { sandbox: 'off' } })
+    const theatre = await expectSameAgain(context, { 'fixtures/app/a': '' }, handler, {
+      steps,
+      options: { sandbox: 'off' },
+    })
     expect(theatre.text()).not.toContain(theatre.temp)
   })
 })

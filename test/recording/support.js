@@ -111,7 +111,7 @@ export async function theatreWith(files, handler = inRoles(), usual = {}) {
       new Casting(folder, env, NO_SUPPORT, given.guidanceRoot),
     )
     const before = server.requests.length
-    const result = await play({ ...plan, inStep }, stage).finally(() => stage.close())
+    const result = await play({ ...plan, inStep, arm: given.arm }, stage).finally(() => stage.close())
     const requests = server.requests.slice(before)
     return { ...result, requests, calls: requests.length, sources: result.trials.map(sourcesOf) }
   }
