@@ -19,7 +19,7 @@ export async function repairFirst(run: Run, outcomes: Outcome[]): Promise<boolea
   const outcome = await workOn(run, { trouble })
   if (outcome) outcomes.push(outcome)
   else run.progress.say('The suite fails, and another run is repairing it')
-  return outcome?.status === 'landed'
+  return outcome?.status === 'landed' || outcome?.status === 'overtaken'
 }
 
 /** Builds one scenario, or all of them in turn, and adds each outcome to the list. It stops at an error. */

@@ -9,7 +9,7 @@ export interface Outcome {
   scenario?: { feature: string; name: string; line: number }
   /**
    * `failed`: a gate refused the agent's work. `error`: nothing was learnt of the work, and it is kept for the next
-   * run. `overtaken`: the scenario was covered, reworded or removed meanwhile.
+   * run. `overtaken`: the scenario was covered, reworded or removed meanwhile, or the suite needed no repair.
    */
   status: 'landed' | 'failed' | 'error' | 'overtaken'
   commit?: string

@@ -70,7 +70,10 @@ export async function troubleAt(run: Run, tip: string): Promise<string | undefin
   if (run.sound.has(tip)) return undefined
   run.progress.say('Running the test suite')
   const failure = await suiteFailure(run, await startOn(run, tip), (await run.surveys.of(tip)).spec.settings)
-  if (failure && (await hasTests(run, tip))) return failure
-  run.sound.add(tip)
-  return undefined
+  if (!failure || !(await hasTests(run, tip))) return void run.sound.add(tip)
+  if (!(await run.history.files(tip)).has('.gitmodules')) return failure
+  throw new Problem(
+    `the suite fails in a clean checkout, which has no submodules:\n${failure}`,
+    'Have install_cmd fetch what the tests need, or repair the suite yourself.',
+  )
 }

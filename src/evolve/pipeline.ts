@@ -81,7 +81,7 @@ export class Pipeline {
   private async seat(): Promise<Checkout> {
     const { run } = this.account
     const { draft, frozen, start } = this.job
-    if (this.desk) await this.desk.capture().then(() => this.desk?.moveTo(draft))
+    await this.desk?.moveTo(draft)
     this.desk ??= await Checkout.open(run, draft, (await run.surveys.of(start)).spec.settings)
     // The draft's manifest may be in conflict.
     await this.desk.furnish(frozen)
@@ -101,10 +101,12 @@ export class Pipeline {
     const { account, job } = this
     const desk = await this.seat()
     desk.worktree.put(PLAN, undefined)
-    const gate = () => {
+    const gate = async () => {
+      // Whatever else it wrote is dropped, which git does only for what it has captured.
+      await desk.capture()
       job.plan = desk.worktree.read(PLAN)?.trim() || undefined
       if (job.plan) account.write(PLAN, `${job.plan}\n`)
-      return Promise.resolve(job.plan ? undefined : { refusal: `There is no ${PLAN}, or it is empty.` })
+      return job.plan ? undefined : { refusal: `There is no ${PLAN}, or it is empty.` }
     }
     const prompt = promptFor('plan', job, { notes: await this.notes() })
     return playPhase(account, job, { phase: 'plan', prompt, desk, gate })
@@ -166,7 +168,9 @@ export class Pipeline {
   }
 
   private async review(): Promise<Refusal | undefined> {
-    const vetoed = this.account.run.config.review ? await review(this.account, this.job) : undefined
+    const { config, history } = this.account.run
+    const isWanted = config.review && (await history.edits(this.job.start, this.job.draft)).length > 0
+    const vetoed = isWanted ? await review(this.account, this.job) : undefined
     if (!vetoed) this.job.passed = 'review'
     return vetoed
   }

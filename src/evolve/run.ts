@@ -5,10 +5,12 @@ import type { Tuning } from '../agent/agent.js'
 import { assertPlayable } from '../agent/harness.js'
 import { newRunId, runFolder } from '../director/stage.js'
 import { Problem } from '../input/problem.js'
+import { readText } from '../input/text.js'
 import type { Cast } from '../model/model.js'
 import { Models } from '../model/models.js'
 import { redactor } from '../model/secrets.js'
-import { DEFAULTS, type Env, type Limits } from '../options/options.js'
+import type { Env, Limits } from '../options/options.js'
+import { resolveOptions } from '../options/resolve.js'
 import { addSpending, NO_SPENDING, type Spending } from '../transcript/spending.js'
 import { createWorkspace, sweepWorkspaces } from '../workspace/create.js'
 import type { Site, Workspace } from '../workspace/workspace.js'
@@ -17,6 +19,7 @@ import { History } from './git/history.js'
 import { Repository } from './git/repository.js'
 import { forgetDeadWorktrees } from './git/worktree.js'
 import { type Progress, SILENT } from './progress.js'
+import { RECORDS } from './records/files.js'
 import { type ConfigFlags, type EvolveConfig, readConfig } from './spec/config.js'
 import { readSpec } from './spec/read.js'
 import { Surveys } from './survey.js'
@@ -68,7 +71,7 @@ export class Run {
   ) {
     this.root = repository.root
     this.env = config.env
-    this.site = { projectRoot: this.root, env: given.env, sandbox: DEFAULTS.sandbox }
+    this.site = { projectRoot: this.root, env: given.env, sandbox: resolveOptions({}, given.env).sandbox }
     this.models = new Models({ env: this.env, runUsd: config.maxUsd })
     this.history = new History(repository.git, () => (this.scratch ??= createWorkspace(this.site)).path)
     this.progress = given.progress ?? SILENT
@@ -90,6 +93,9 @@ export class Run {
         file: specFile,
       })
     }
+    // Records in another encoding would be damaged when they are next written.
+    for (const file of [...RECORDS, 'IDENTITY.md', 'CONTEXT.md'])
+      if (existsSync(join(given.root, file))) readText(given.root, file, 256)
     const config = readConfig(given.root, given.env, given)
     const run = new Run(given, await Repository.open(given.root, given.env), config, specFile, settings)
     await sweepWorkspaces(given.env)
@@ -151,6 +157,7 @@ export class Run {
   /** A message of the layers below, with the limits named as the config file names them. */
   reworded(message: string): string {
     return this.redact(message)
+      .replace("the option sandbox: 'off'", 'REHEARSAL_SANDBOX=off')
       .replaceAll('limits.turns', 'agent.max_iterations')
       .replaceAll('limits.seconds', 'agent.session_timeout')
       .replace(/limits\.runUsd[^\n]*/g, 'agent.max_usd.')

@@ -133,11 +133,7 @@ export class Steps {
       return this.tell(job, 'refused', job.trouble ?? '')
     }
     if (landing.kind === 'overtaken')
-      return this.tell(
-        job,
-        'refused',
-        'The scenario was covered, reworded or removed meanwhile. Abandon this work.',
-      )
+      return this.tell(job, 'refused', 'This work is no longer called for. Abandon it.')
     await this.clear()
     await run.publish()
     const { scenario } = job

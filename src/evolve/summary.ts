@@ -30,13 +30,14 @@ export async function summarise(run: Run, work: (outcomes: Outcome[]) => Promise
     await work(outcomes)
     if (!run.interrupted.aborted) await run.publish()
   } catch (thrown) {
-    if (!run.interrupted.aborted && (!(thrown instanceof Problem) || outcomes.length === 0)) throw thrown
+    if (!run.interrupted.aborted && !(thrown instanceof Problem)) throw thrown
     error = run.reworded(messageOf(thrown))
+    if (outcomes.length === 0) throw new Problem(error)
   }
   const tip = await run.repository.tip()
   const { covered, total } = (await run.surveys.of(tip)).coverage
   const has = (wanted: Outcome['status']) => outcomes.some(({ status }) => status === wanted)
-  const isStuck = outcomes.length > 0 ? !has('landed') : run.sound.size === 0
+  const isStuck = !has('landed') && (has('failed') || run.sound.size === 0)
   const summary: Summary = {
     provider: run.config.provider,
     scripted: run.isScripted,

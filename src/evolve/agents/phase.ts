@@ -8,6 +8,7 @@ import type { Transcript } from '../../transcript/events.js'
 import { spendingOf } from '../../transcript/spending.js'
 import type { Checkout } from '../checkout.js'
 import { handIn, type Refusal } from '../gates/hand-in.js'
+import { Excess } from '../git/worktree.js'
 import { isTestSide } from '../guards/tests.js'
 import type { Job } from '../job.js'
 import { briefingAt } from './briefing.js'
@@ -60,7 +61,7 @@ export async function playPhase(account: Account, job: Job, task: Task): Promise
       if (ending.kind === 'closed' && ending.tool === 'step_abort')
         return failed(`The agent gave up: ${oneLine(String(ending.input.reason), 2000)}`, last)
       run.progress.show(title, `${phase}: the runner checks the work`)
-      last = (await task.gate())?.refusal
+      last = (await task.gate().catch(asRefusal))?.refusal
       if (last === undefined) return undefined
       if (ending.kind === 'limit-reached') return failed(last, `And ${run.reworded(ending.message)}`)
       if (left === 0 || spendingOf(sitting.events).turns >= (replies?.length ?? Infinity)) return failed(last)
@@ -70,6 +71,11 @@ export async function playPhase(account: Account, job: Job, task: Task): Promise
   } finally {
     await sitting.rise()
   }
+}
+
+function asRefusal(error: unknown): Refusal {
+  if (error instanceof Excess) return { refusal: error.message }
+  throw error
 }
 
 /** The sandbox stopped these, so no guard saw them. They belong in the journal all the same. */
@@ -92,7 +98,7 @@ function installTool({ run }: Account, job: Job, desk: Checkout): Tool {
     description: "Has the runner install what the project's manifest now lists.",
     inputSchema: { type: 'object', properties: {} },
     async run() {
-      const handed = await handIn(run, job, desk)
+      const handed = await handIn(run, job, desk).catch(asRefusal)
       return 'refusal' in handed ? { output: handed.refusal, isError: true } : { output: 'Installed.' }
     },
   }

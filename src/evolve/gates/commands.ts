@@ -3,6 +3,7 @@ import { abridge } from '../../report/format.js'
 import type { CommandResult } from '../../workspace/workspace.js'
 import { Checkout } from '../checkout.js'
 import type { Run } from '../run.js'
+import { isLockfile } from '../toolchain/install.js'
 import type { Settings } from '../toolchain/settings.js'
 
 const KEYS = { fmtCmd: 'fmt_cmd', buildCmd: 'build_cmd', lintCmd: 'lint_cmd', testCmd: 'test_cmd' } as const
@@ -31,6 +32,12 @@ export async function failureOf(checkout: Checkout, name: CommandName): Promise<
   }
 }
 
+/** The build may fail, as it does where a test names what is not there yet. */
+export async function testAfterBuild(checkout: Checkout) {
+  await failureOf(checkout, 'buildCmd')
+  return failureOf(checkout, 'testCmd')
+}
+
 /** Runs `task` in a checkout that holds the commit and its dependencies, and nothing else of an agent's. */
 export function inCleanCheckout<T>(
   run: Run,
@@ -45,15 +52,19 @@ export function inCleanCheckout<T>(
   })
 }
 
-/** Keeps what a formatter or a linter made of these paths, and undoes the rest of what it did. */
+/** Keeps what a formatter or a linter made of these paths, and puts the other tracked files back. */
 export async function adopt({ history }: Run, checkout: Checkout, paths: ReadonlySet<string>): Promise<void> {
-  const edits = await history.edits(checkout.commit, await checkout.capture())
-  if (edits.length === 0) return
-  const wanted = edits.filter(({ path, after }) => after && paths.has(path))
-  // What a build adds is no part of the work, but the tests may need it.
-  const built = edits.filter(({ before }) => !before).map(({ path }) => path)
-  await checkout.worktree.untrack(built)
-  await checkout.moveTo(await history.commit(checkout.commit, wanted))
+  const captured = await checkout.worktree.capture(
+    checkout.commit,
+    (path) => !paths.has(path) || isLockfile(path),
+  )
+  const edits = await history.edits(checkout.commit, captured)
+  await checkout.moveTo(
+    await history.commit(
+      checkout.commit,
+      edits.filter(({ after }) => after),
+    ),
+  )
 }
 
 /** Why the commit's suite fails, if it does. A program that is missing here is no agent's to mend. */

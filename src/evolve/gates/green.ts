@@ -6,6 +6,7 @@ import type { Run } from '../run.js'
 import { standingOf } from '../survey.js'
 import type { Settings } from '../toolchain/settings.js'
 import { adopt, failureOf, inCleanCheckout } from './commands.js'
+import { earlyExit } from './early-exit.js'
 import { handIn, type Refusal } from './hand-in.js'
 
 /** Accepts the agent's files as the job's draft if they pass the guards and every command. */
@@ -30,7 +31,8 @@ export function verify(run: Run, job: Job, settings: Settings, commit: string) {
     const fault =
       (clean.commit === commit ? undefined : await guard(run, job, settings, clean.commit)) ??
       (await coverageLost(run, job, clean.commit)) ??
-      (await failureOf(clean, 'testCmd'))?.message
+      (await failureOf(clean, 'testCmd'))?.message ??
+      (await earlyExit(run, job, settings, clean.commit))
     return fault ? { refusal: fault } : { commit: clean.commit }
   })
 }

@@ -14,7 +14,7 @@ export type Landing =
   | { kind: 'landed'; commit: string }
   /** The job now builds on the branch's tip, and its `trouble` says what is wrong there. */
   | { kind: 'sent-back' }
-  /** The scenario was reworded, removed or covered meanwhile. */
+  /** The scenario was reworded, removed or covered meanwhile, or the suite passes with no repair. */
   | { kind: 'overtaken' }
 
 /** Rebases, tests again if any code came in, and moves the branch once: to the work with its records on top. */
@@ -25,6 +25,10 @@ export function land(run: Run, job: Job, facts: () => string[]): Promise<Landing
     if (tip !== job.base) await moveOnto(run, job, tip)
     if (!job.passed) return { result: { kind: 'sent-back' } }
     const { history, surveys } = run
+    if ((await history.edits(job.start, job.draft)).length === 0) {
+      run.sound.add(tip)
+      return { result: { kind: 'overtaken' } }
+    }
     const tree = await history.git.text(['rev-parse', `${job.draft}^{tree}`])
     const commit = await history.commitTree(tree, job.start, messageFor(job))
     void surveys.remember(commit, surveys.of(job.draft))

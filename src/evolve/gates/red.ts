@@ -8,8 +8,8 @@ import type { Run } from '../run.js'
 import type { Scenario } from '../spec/read.js'
 import { standingOf } from '../survey.js'
 import { isLockfile, isManifest } from '../toolchain/install.js'
-import { blamesFile, blamesTest } from './blame.js'
-import { adopt, failureOf, inCleanCheckout } from './commands.js'
+import { blamesFile, blamesTest, passesTest } from './blame.js'
+import { adopt, failureOf, inCleanCheckout, testAfterBuild } from './commands.js'
 import { handIn, type Refusal } from './hand-in.js'
 
 export type Red = NonNullable<Job['red']>
@@ -32,8 +32,7 @@ export async function checkRed(
     const unformatted = await failureOf(clean, 'fmtCmd')
     if (unformatted && blamesFile(unformatted.output, found.file)) return { refusal: unformatted.message }
     if (clean.settings.fmtCmd) await adopt(run, clean, new Set(edits.map(({ path }) => path)))
-    await failureOf(clean, 'buildCmd')
-    const failure = await failureOf(clean, 'testCmd')
+    const failure = await testAfterBuild(clean)
     const red = { ...found, commit: clean.commit }
     if (!failure) {
       const written = code.map(({ path }) => path).join(', ')
@@ -47,6 +46,8 @@ export async function checkRed(
       return {
         refusal: `The suite fails, but names neither the new test nor ${found.file}.\n${failure.message}`,
       }
+    if (passesTest(failure.output, found.test))
+      return { refusal: `The suite fails, but the marked test "${found.test}" passes.\n${failure.message}` }
     if (!code.some(({ before }) => before) || !(await hasTests(run, job.start))) return red
     const withStubs = await run.history.commit(job.start, stubs)
     const broken = await inCleanCheckout(run, withStubs, desk.settings, testAfterBuild)
@@ -54,11 +55,6 @@ export async function checkRed(
       ? { refusal: `Without the new test the suite fails too: the stubs break it.\n${broken.message}` }
       : red
   })
-}
-
-async function testAfterBuild(checkout: Checkout) {
-  await failureOf(checkout, 'buildCmd')
-  return failureOf(checkout, 'testCmd')
 }
 
 export async function hasTests({ history }: Run, commit: string): Promise<boolean> {

@@ -15,9 +15,9 @@ export interface Edit {
   after?: Blob
 }
 
-export const FILE_MODE = '100644'
+const FILE_MODE = '100644'
 export const LINK_MODE = '120000'
-export const SUBMODULE_MODE = '160000'
+const SUBMODULE_MODE = '160000'
 
 /** Reads and makes commits without a checkout, so that nothing an agent left in a folder has a say. */
 export class History {

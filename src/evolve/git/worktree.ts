@@ -1,11 +1,24 @@
 import { existsSync, lstatSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
+import { oneLine } from '../../input/escape.js'
+import { Problem } from '../../input/problem.js'
+import { plural } from '../../input/text.js'
 import { readSmallFile } from '../../workspace/contents.js'
 import { attempt, namesIn } from '../../workspace/paths.js'
 import { removeFolder } from '../../workspace/temp.js'
 import { type Git, nulled } from './git.js'
 import type { History } from './history.js'
 import { NOT_WORK, type Repository } from './repository.js'
+
+const MOST_FILES = 2000
+const MOST_MEGABYTES = 8
+
+/** The work is more than one scenario could need. None of it has reached the repository. */
+export class Excess extends Problem {
+  constructor(what: string, limit: string) {
+    super(`${oneLine(what)}. The limit is ${limit}.`, 'Remove what was generated, or list it in .gitignore.')
+  }
+}
 
 /** A detached git worktree. Git is always told where its state is, so a `.git` in the folder is never consulted. */
 export class Worktree {
@@ -51,22 +64,24 @@ export class Worktree {
     const paths = [...changed.filter((_, at) => at % 2 === 1), ...added.filter((path) => !path.endsWith('/'))]
     const deleted = new Set(changed.filter((_, at) => at % 2 === 1 && changed[at - 1] === 'D'))
     const wanted = paths.filter((path) => !leaveOut(path))
-    const isGone = (path: string) => deleted.has(path) || !this.isStorable(path)
-    await this.untrack(wanted.filter(isGone))
+    if (wanted.length > MOST_FILES)
+      throw new Excess(
+        `${plural(wanted.length, 'file')} have changed, such as ${wanted.at(-1)}`,
+        `${MOST_FILES} files`,
+      )
+    const present = new Set(wanted.filter((path) => !deleted.has(path) && this.isStorable(path)))
     await this.update(
-      ['--add', '--replace'],
-      wanted.filter((path) => !isGone(path)),
+      ['--force-remove'],
+      wanted.filter((path) => !present.has(path)),
     )
+    await this.update(['--add', '--replace'], [...present])
     return this.history.commitTree(await this.git.text(['write-tree']), parent, 'Work in progress')
-  }
-
-  /** Takes captured files out of git's care again, so that `moveTo` leaves them. */
-  untrack(paths: string[]): Promise<void> {
-    return this.update(['--force-remove'], paths)
   }
 
   private isStorable(path: string): boolean {
     const stats = attempt(() => lstatSync(join(this.path, path)))
+    if (stats && stats.size > MOST_MEGABYTES * 2 ** 20)
+      throw new Excess(`${path} is too large`, `${MOST_MEGABYTES} MB a file`)
     return stats !== undefined && (stats.isFile() || stats.isSymbolicLink())
   }
 

@@ -9,7 +9,7 @@ import type { Settings } from '../toolchain/settings.js'
 import { conflictMarkers, lostContent, strayLink, touchedProtected } from './files.js'
 import { type Revision, revisionsBetween } from './revision.js'
 import { TestSetup } from './test-setup.js'
-import { harmedInlineTests, harmedTests, isTestSide, notOnlyAdded } from './tests.js'
+import { harmedInlineTests, harmedTests, isTestSide, notOnlyAdded, skipsFromWithin } from './tests.js'
 
 const MOST_SHOWN = 20
 
@@ -57,7 +57,7 @@ async function testFaults(run: Run, job: Job, settings: Settings, commit: string
     const isStartedTest = setup.starts(path) && isTestSide(path) && testsIn(path, after).length > 0
     if (!maySetUp && !isStartedTest && setup.isChangedBy(path, before, after))
       return [`${path} was changed in a way that bears on how tests are run.`]
-    if (!isTestSide(path)) return harmedInlineTests(revision)
+    if (!isTestSide(path)) return [...harmedInlineTests(revision), ...skipsFromWithin(revision)]
     if (isWritingTest || job.conflicts.includes(path)) return notOnlyAdded(revision)
     const harmed = harmedTests(revision)
     const verb =

@@ -5,7 +5,7 @@ import { commandsOf, scriptsNamedIn, type Settings } from '../toolchain/settings
 /** Files that do nothing but say how tests are found, loaded or run. */
 const WHOLLY = new RegExp(
   `(^|/)(${[
-    /conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|(site|user)customize\.py|[^/]+\.pth|setup\.py|uv\.toml/,
+    /conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|(site|user)customize\.py|[^/]+\.pth|uv\.toml/,
     /(jest|vitest|ava|playwright|karma|cypress|babel|cucumber)[.-]([^/]+\.)?(config|conf|setup|workspace|projects)\.[^/]+/,
     /setupTests\.[^/]+|cucumber\.([cm]?js|json|ya?ml)|\.(mocharc|taprc|babelrc|swcrc|npmrc|yarnrc|pnpmfile)[^/]*/,
     /node\.config\.json|bunfig\.toml|(node_modules|\.venv|\.yarn|__mocks__|[^/]+\.(dist|egg)-info)\/.+/,
@@ -17,7 +17,7 @@ const WHOLLY = new RegExp(
     .join('|')})$`,
 )
 /** `python -m pytest` looks in the project first. */
-const SHADOWS_PYTHON = /^(src\/)?(_?pytest|py|pluggy|iniconfig|unittest|pip|venv)(\.py[co]?$|\/)/
+const SHADOWS_PYTHON = /^setup\.py$|^(src\/)?(_?pytest|py|pluggy|iniconfig|unittest|pip|venv)(\.py[co]?$|\/)/
 const STARTED =
   /(?:(?:^|[;&|(])\s*(?=\.?\w*\/)|\b(?:(?:ba)?sh|node|python3?|tsx|ts-node)\s+|\s(?:-c|-r|--(?:config|require|import|loader|test-reporter))[ =])([\w@./-]+)/gm
 const LIFECYCLE = ['install', 'prepare', 'prepublish', 'dependencies']

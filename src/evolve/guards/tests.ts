@@ -4,14 +4,17 @@ import type { Revision } from './revision.js'
 const TEST_FOLDER = /(^|\/)(tests?|__tests__|__snapshots__|testdata)\/|\.snap$/
 const IMPORT =
   /^\s*(import\b|from\s|use\s|(const|let|var)\b.*\brequire\(|\}\s*from\s|[\w$]+,?\s*$|(\w+\s+)?"[\w./-]+"\s*$)/
+/** A call that ends the process with status 0. */
+export const QUIET_EXIT =
+  /\b(process\.(?:reallyE|e)xit|_exit|sys\.exit|os\.Exit|System\.exit|process::exit)\(\s*0?\s*\)/g
 /** Ways to switch off the other tests of a file, a package or a run by adding a line. */
 const SILENCER = new RegExp(
   [
     /\b(it|test|describe|suite|context)\.only\b|^\s*f(it|describe)\(|\bonly:\s*true/,
     /^\s*\/\/\s*(go:build|\+build)\b|^func TestMain\(/,
-    /^\s*(pytestmark|pytest_plugins|collect_ignore\w*|__test__)\s*=|allow_module_level|^def load_tests\(/,
+    /^\s*(pytestmark|pytest_plugins|collect_ignore\w*|__test__)\s*=|allow_module_level|^def load_tests\(|pytest\.exit\(/,
     /^\s*#!\[cfg\(|^\s*#\[cfg\((?!test\))[^\n]*\btest\b/,
-    /\b(process\.(really)?[eE]xit|os\._exit|pytest\.exit|os\.Exit|System\.exit|process::exit)\(\s*0?\s*\)/,
+    QUIET_EXIT,
   ]
     .map(({ source }) => source)
     .join('|'),
@@ -68,6 +71,14 @@ function silencers({ path, before = '', after = '' }: Revision): string[] {
   const had: string[] = before.match(SILENCER) ?? []
   const added = (after.match(SILENCER) ?? []).find((found) => !had.includes(found))
   return added ? [`${path} gained "${added.trim()}", which can keep tests from running.`] : []
+}
+
+/** In Python and Java, code under test can end its own test as skipped, which the runner counts as success. */
+export function skipsFromWithin({ path, before = '', after = '' }: Revision): string[] {
+  const skip =
+    /\b(import\s+_?pytest|from\s+_?pytest|SkipTest|TestAbortedException|AssumptionViolatedException|org\.(junit|testng))\b/
+  const found = /\.(py|java|kt)$/.test(path) && !skip.test(before) && skip.exec(after)?.[0]
+  return found ? [`${path} is no test, and gained "${found}", with which it could skip one.`] : []
 }
 
 /** A Rust source keeps its own tests, and the attribute that compiles them. */
