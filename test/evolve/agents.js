@@ -17,7 +17,7 @@ export const CALCULATOR = {
 export const write = (file_path, content) => ({ tool: 'Write', input: { file_path, content } })
 export const bash = (command) => ({ tool: 'Bash', input: { command } })
 export const abort = (reason) => ({ tool: 'step_abort', input: { reason } })
-export const DONE = { tool: 'step_done', input: { summary: 'All tests pass.' } }
+const DONE = { tool: 'step_done', input: { summary: 'All tests pass.' } }
 
 const fileOf = (name) => name.toLowerCase().replace(/\W+/g, '-')
 

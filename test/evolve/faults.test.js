@@ -1,0 +1,136 @@
+import { existsSync, readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test, vi } from 'vitest'
+import { serverWith } from '../support/project.js'
+import { needs } from '../support/tools.js'
+import { agents, CALCULATOR, specWith } from './agents.js'
+import { repositoryWith } from './project.js'
+
+const it = (name, body) => test(name, (context) => (needs(context, 'bwrap'), body()))
+const THREE = { ...CALCULATOR, 'BDD.md': specWith(['Adds', 'Doubles', 'Twins']) }
+const WORK = ['src/doubles.js', 'test/doubles.test.js']
+const never = () => new Promise(() => {})
+
+describe('an error', () => {
+  it('of the provider is no failure: the scenario stays in front, and the work goes on where it stopped', async () => {
+    const project = repositoryWith(THREE)
+    const outage = await project.play({ green: { status: 401 } }, ['evolve', '--all'])
+    expect(outage).toMatchObject({ code: 2, json: { outcomes: [{ status: 'error', phase: 'green' }] } })
+    expect(project.changed()).toEqual([])
+    expect(project.read('JOURNAL.md')).toMatch(/Stopped: Sums \/ Doubles.*not the agent's failure.*401/s)
+
+    const unreadable = await project.play({ review: { say: 'Looks fine to me.' } })
+    expect(unreadable).toMatchObject({ code: 2, outcome: { phase: 'review' } })
+    expect(unreadable.phases[0]).toBe('green')
+    expect(project.changed()).toEqual([])
+
+    expect(await project.play()).toMatchObject({ code: 0, phases: ['review'] })
+    expect(project.changed()).toEqual(WORK)
+  })
+
+  it('of a server that is down stops the run', async () => {
+    const project = repositoryWith(THREE)
+    const { code, json } = await project.play({ plan: { status: 503 } }, [
+      'orchestrate',
+      '--all',
+      '--max-agents',
+      '1',
+    ])
+    expect([code, json.outcomes.map(({ status }) => status), project.changed()]).toEqual([2, ['error'], []])
+  })
+
+  it('of a spent budget names agent.max_usd', async () => {
+    const project = repositoryWith({ ...THREE, 'BAADD.yml': 'agent:\n  max_usd: 0.0001\n' })
+    const { code, outcome, phases } = await project.play({}, ['evolve', '--all'])
+    expect({ code, phases }).toEqual({ code: 2, phases: ['plan'] })
+    expect(outcome.reason).toMatch(/budget of \$0.0001 is spent.*Raise agent.max_usd.$/s)
+  })
+})
+
+describe('a dirty checkout', () => {
+  test.for([['src/add.js'], ['notes.txt']])('with %s is refused untouched', async ([file]) => {
+    const project = repositoryWith()
+    project.write({ [file]: 'mine' })
+    const { code, output, phases } = await project.play()
+    expect(output).toContain(`the checkout has uncommitted changes: ${file}.`)
+    expect([code, phases, project.read(file), project.has('reports')]).toEqual([2, [], 'mine', false])
+    expect(project.git('rev-list', '--count', 'HEAD')).toBe('1')
+  })
+
+  it('at landing is refused untouched, and the work lands later on top of what the user commits', async () => {
+    const project = repositoryWith()
+    const refused = await project.play({ review: () => project.write({ 'notes.txt': 'mine' }) })
+    expect(refused).toMatchObject({ code: 2, outcome: { phase: 'land' } })
+    expect([project.git('rev-list', '--count', 'HEAD'), project.litter()]).toEqual(['1', ['?? notes.txt']])
+    const own = project.commit()
+    expect(await project.play()).toMatchObject({ code: 0, phases: [] })
+    expect(project.changed(own)).toEqual(WORK)
+  })
+
+  it("does not include the runner's records, which are committed, or .env", async () => {
+    const project = repositoryWith({ ...CALCULATOR, 'JOURNAL.md': '# Journal\n' })
+    project.write({ 'JOURNAL.md': '# Journal\n\n## By hand\n', 'BDD_STATUS.md': 'stale', '.env': 'A=1\n' })
+    const { code, output } = await project.play()
+    expect(code, output).toBe(0)
+    expect(project.git('show', 'HEAD:JOURNAL.md')).toMatch(/Landed.*## By hand$/s)
+    expect(project.litter()).toEqual(['?? .env'])
+  })
+})
+
+describe('a run that is killed', () => {
+  it('in each phase in turn loses nothing, and the next tidies up and goes on', async () => {
+    // The suite waits while the file "hold" is committed beside the new code, which is only so at landing.
+    const testCmd =
+      'test_cmd: while test -f hold -a -f src/doubles.js; do touch held; sleep 1; done; node --test'
+    const project = repositoryWith({ ...CALCULATOR, 'BDD.md': specWith(['Adds', 'Doubles'], testCmd) })
+    const asked = []
+    for (const phase of ['plan', 'red', 'green', 'review']) {
+      const server = await serverWith(agents({ [phase]: () => (run.child.kill('SIGKILL'), never()) }))
+      const run = project.rehearse(['evolve'], server.env)
+      await run
+      asked.push(server.requests.length)
+      expect([project.git('rev-list', '--count', 'HEAD'), project.git('status', '--porcelain')]).toEqual([
+        '1',
+        '',
+      ])
+    }
+    expect(asked).toEqual([1, 2, 2, 2])
+
+    const held = project.commit({ hold: '' })
+    const landing = project.rehearse(['evolve'], (await serverWith(agents())).env)
+    const temp = project.env.TMPDIR
+    await vi.waitUntil(() => readdirSync(temp).some((name) => existsSync(join(temp, name, 'held'))), 60_000)
+    landing.child.kill('SIGKILL')
+    await landing
+    expect(project.git('rev-parse', 'HEAD')).toBe(held)
+
+    project.git('rm', '-q', 'hold')
+    project.commit()
+    expect(await project.play()).toMatchObject({ code: 0, phases: [] })
+    expect([project.changed(), project.litter()]).toEqual([WORK, []])
+  })
+
+  it('by Ctrl-C keeps its transcript and leaves nothing behind', async () => {
+    const project = repositoryWith()
+    const server = await serverWith(agents({ red: () => (run.child.kill('SIGINT'), never()) }))
+    const run = project.rehearse(['evolve', '--json'], server.env)
+    const { code, json } = await run
+    expect(code).toBe(130)
+    expect(project.read(json.outcomes[0].phases[1].transcript)).toContain('the run was interrupted')
+    expect([project.changed(), project.litter()]).toEqual([[], []])
+  })
+})
+
+it('two runs at once never take the same scenario', async () => {
+  const project = repositoryWith(THREE)
+  const planned = []
+  const plan = async ({ name }) => {
+    planned.push(name)
+    await vi.waitUntil(() => planned.length >= 2, 60_000)
+  }
+  const runs = await Promise.all([project.play({ plan }), project.play({ plan })])
+  expect(runs.map(({ code }) => code)).toEqual([0, 0])
+  expect(planned.sort()).toEqual(['Doubles', 'Twins'])
+  expect(project.read('BDD_STATUS.md')).toContain('3/3')
+  expect(project.litter()).toEqual([])
+})

@@ -1,0 +1,80 @@
+import { expect, test } from 'vitest'
+import { appendToSpec } from '../../src/evolve/amend.js'
+import { Run } from '../../src/evolve/run.js'
+import { writeFiles } from '../support/folders.js'
+import { needs } from '../support/tools.js'
+import { CALCULATOR, codeFor, specWith, testFor } from './agents.js'
+import { repositoryWith } from './project.js'
+
+const it = (name, body) => test(name, (context) => (needs(context, 'bwrap'), body()))
+const filesOf = (...calls) => Object.fromEntries(calls.map(({ input }) => [input.file_path, input.content]))
+
+function byHand(project) {
+  return async (step, ...args) => {
+    const { code, json, output } = await project.rehearse(['evolve', '--step', step, '--json', ...args])
+    return { code, output, ...json }
+  }
+}
+
+it('takes a scenario through the gates one call at a time, with no model', async () => {
+  const project = repositoryWith()
+  const step = byHand(project)
+  expect(await step('red')).toMatchObject({
+    code: 2,
+    output: expect.stringContaining('no work is under way'),
+  })
+  const { worktree, ...started } = await step('start')
+  expect(started).toMatchObject({ code: 0, next: 'red', scenario: { name: 'Doubles' } })
+  expect(started.instructions).toContain('BDD: Doubles')
+  expect(started.briefing).toContain('a pocket calculator')
+  expect(await project.play()).toMatchObject({ code: 0, phases: [] })
+  expect(await step('land')).toMatchObject({ code: 1, message: 'The next step is red.' })
+
+  writeFiles(worktree, filesOf(testFor('Doubles')))
+  expect(await step('red')).toMatchObject({ code: 0, next: 'green' })
+  expect(await step('land')).toMatchObject({ code: 1, message: expect.stringContaining('test_cmd') })
+  writeFiles(worktree, filesOf(codeFor('Doubles')))
+  expect(await step('green')).toMatchObject({ code: 0, next: 'land' })
+
+  writeFiles(worktree, { 'test/doubles.test.js': testFor('Doubles').input.content.replace('4', '2 + 2') })
+  expect(await step('land')).toMatchObject({ code: 1, message: expect.stringContaining('was changed') })
+  expect(project.changed()).toEqual([])
+  writeFiles(worktree, filesOf(testFor('Doubles')))
+  const own = project.commit({ 'notes.txt': 'mine' })
+  expect(await step('land')).toMatchObject({ code: 0, status: 'landed' })
+  expect(project.changed(own)).toEqual(['src/doubles.js', 'test/doubles.test.js'])
+  expect([project.litter(), project.has('.rehearsal')]).toEqual([[], false])
+  expect(await step('start')).toMatchObject({ code: 0, status: 'nothing-left' })
+})
+
+it('has a test that passes at once proved, and can be abandoned', async () => {
+  const project = repositoryWith({ ...CALCULATOR, ...filesOf(codeFor('Doubles')) })
+  const step = byHand(project)
+  const { worktree } = await step('start')
+  writeFiles(worktree, filesOf(testFor('Doubles')))
+  expect(await step('red')).toMatchObject({
+    code: 1,
+    next: 'red',
+    instructions: expect.stringContaining('Phase: break'),
+  })
+  writeFiles(worktree, { 'src/doubles.js': 'export const twice = () => 0\n' })
+  expect(await step('red')).toMatchObject({ code: 0, next: 'green' })
+  expect(project.read('.rehearsal/rehearsal-step/src/doubles.js')).toContain('n * 2')
+  expect(await step('abandon', '--reason', 'Not today.')).toMatchObject({ code: 0, status: 'abandoned' })
+  expect(project.read('JOURNAL.md')).toMatch(/Failed: Sums \/ Doubles.*Not today/s)
+  expect([project.changed(), project.litter()]).toEqual([[], []])
+})
+
+test('the runner appends a scenario to the spec, and nothing else', async () => {
+  const spec = specWith(['Adds']).replaceAll('\n', '\r\n')
+  const project = repositoryWith({ ...CALCULATOR, 'BDD.md': spec })
+  const append = (text) =>
+    Run.with({ root: project.folder, env: project.env }, (run) => appendToSpec(run, text, 'Ask for halves'))
+  await expect(append('And it also leaks\nScenario: Halves\nThen so')).rejects.toThrow(
+    'changes an earlier one',
+  )
+  await expect(append('Feature: Nothing')).rejects.toThrow('adds no scenario')
+  const { commit, added } = await append('Scenario: Halves\n  Then so')
+  expect([commit, added[0].name]).toEqual([project.git('rev-parse', 'HEAD'), 'Halves'])
+  expect(project.read('BDD.md')).toBe(`${spec}\r\nScenario: Halves\r\n  Then so\r\n`)
+})
