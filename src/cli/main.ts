@@ -64,6 +64,23 @@ selecting('compare')
   .option('-o, --output <stem>', 'where to write the record (.md) and the page (.html)', 'reports/comparison')
   .action(run(() => import('./compare.js')))
 
+selecting('improve')
+  .description('edit guidance until failing scenarios pass; exits 1 if one still fails')
+  .argument('[path...]', 'feature files or folders')
+  .option('--apply', 'make the accepted edits; otherwise they are left as a patch')
+  .option('--model <model>', "who proposes edits: an alias, an id or provider:id (default: the Then role's)")
+  .option('--rounds <count>', 'how often to ask for edits for one scenario', wholeNumber(1, 20), 3)
+  .option('-o, --output <stem>', 'where to write the record (.md) and the patch', 'reports/improvement')
+  .action(run(() => import('./improve.js')))
+
+selecting('prune')
+  .description('show which parts of the guidance a scenario needs, and which are untested')
+  .argument('[guidance...]', 'guidance files or folders (default: all that the scenarios install)')
+  .option('--patch', 'write a patch that removes the untested parts, once it has held as a whole')
+  .option('--apply', 'the same, and apply it')
+  .option('-o, --output <stem>', 'where to write the page (.html) and the patch', 'reports/pruning')
+  .action(run(() => import('./prune.js')))
+
 program
   .command('import')
   .description("write features from TDAB Markdown scenarios or a skill's evals.json")

@@ -6,13 +6,18 @@ import { findGuidance } from '../agent/guidance/find.js'
 import type { Plan } from '../plan/plan.js'
 import { isGuiding } from '../plan/set-up.js'
 
-/** Every file of guidance, guardrails, gateways and plugins that the plan uses, relative to its `guidanceRoot`. */
-export function guidanceFilesOf({ steps, options, guidanceRoot }: Plan): string[] {
+/** The paths that the plan names as guidance, guardrails, gateways and plugins. */
+export function guidingPathsOf({ steps, options }: Plan): { kind: string; path: string }[] {
   const setUps = steps.flatMap(({ part }) =>
     part.by === 'set-up' && isGuiding(part.setUp) ? [part.setUp] : [],
   )
-  const all = [...options.guidance.map((path) => ({ kind: 'guidance', path })), ...setUps]
-  const files = all.flatMap(({ kind, path }) => {
+  return [...options.guidance.map((path) => ({ kind: 'guidance', path })), ...setUps]
+}
+
+/** Every file at those paths that the plan uses, relative to its `guidanceRoot`. */
+export function guidanceFilesOf(plan: Plan): string[] {
+  const { guidanceRoot } = plan
+  const files = guidingPathsOf(plan).flatMap(({ kind, path }) => {
     if (kind === 'guidance') {
       return findGuidance(guidanceRoot, path).flatMap(({ source, files = [''] }) =>
         files.map((file) => posix.join(source, file)),

@@ -45,6 +45,8 @@ export class Lab {
   readonly subjects: Subject[] = []
   /** The selected scenarios that experiments cannot use, each with the reason. */
   readonly leftOut: string[] = []
+  /** The same scenarios, for whoever must know which of them an edit can reach. */
+  readonly bystanders: (Subject & { reason: string })[] = []
   readonly stage: Stage
   /** What live calls have cost. */
   spent = NO_SPENDING
@@ -65,9 +67,10 @@ export class Lab {
       const plan = planUnder(AS_IT_IS, source, options, this.casting)
       const reason = whyNotASubject(plan)
       const id = createHash('sha256').update(identities.of(source).key).digest('hex').slice(0, 12)
-      if (reason) this.leftOut.push(`${formatPlace({ file: source.uri, line: source.line })}: ${reason}`)
+      if (reason) this.bystanders.push({ id, source, reason })
       else this.subjects.push({ id, source })
     }
+    for (const { source, reason } of this.bystanders) this.leftOut.push(`${placeOf(source)}: ${reason}`)
     if (this.subjects.length === 0) {
       throw new Problem(['no selected scenario can be played in an experiment.', ...this.leftOut].join('\n'))
     }
@@ -125,11 +128,16 @@ export class Lab {
       arm.ref === undefined ? arm.guidanceRoot : exportAt(this.stage.site, arm.ref, this.newFolder())
     const plans = subjects.map(({ id, source }) => ({
       id,
-      plan: planUnder({ ...arm, guidanceRoot }, source, this.project.options, this.casting),
+      plan: this.planOf({ ...arm, guidanceRoot }, source),
     }))
     const problems = new Set(plans.flatMap(({ plan }) => problemsOf(plan)))
     if (problems.size > 0) throw new Problem([...problems].join('\n\n'))
     return plans
+  }
+
+  /** One scenario's plan under an arm that names no ref. A mistake stays in the plan. */
+  planOf(arm: Arm, source: ScenarioSource): Plan {
+    return planUnder(arm, source, this.project.options, this.casting)
   }
 
   /** Plays the plan's trial of any number. Players with different names share no recording and no file. */
@@ -140,6 +148,10 @@ export class Lab {
       return trial
     }
   }
+}
+
+export function placeOf({ uri, line }: Pick<ScenarioSource, 'uri' | 'line'>): string {
+  return formatPlace({ file: uri, line })
 }
 
 function whyNotASubject({ source, inStep, shouldFail }: Plan): string | undefined {

@@ -12,7 +12,7 @@ import {
   subjectOf,
 } from './wording.js'
 
-function table([header = [], ...rows]: string[][]): string {
+export function table([header = [], ...rows]: string[][]): string {
   const line = (cells: string[]) => `| ${cells.map((cell) => inlineMarkdown(cell)).join(' | ')} |`
   return [line(header), line(header.map(() => '---')), ...rows.map(line)].join('\n')
 }

@@ -19,6 +19,10 @@ export function subjectOf({ characteristic }: Pick<Measure, 'characteristic'>): 
   return characteristic ?? 'The scenario passes'
 }
 
+export function capitalised(text: string): string {
+  return text.replace(/^./, (first) => first.toUpperCase())
+}
+
 function points(share: number): string {
   return plural(Math.ceil(100 * share), 'point')
 }
@@ -37,7 +41,7 @@ export function headlineOf({ verdict, scenarios }: Comparison): string {
   })
   const over = `over ${plural(scenarios.length, 'scenario')}`
   if (verdict !== 'no change seen')
-    return `${verdict.replace(/^./, (first) => first.toUpperCase())}: ${counts.join(', ') || 'errors'} ${over}.`
+    return `${capitalised(verdict)}: ${counts.join(', ') || 'errors'} ${over}.`
   const widest = measures.reduce((most, { couldHaveMissed }) => Math.max(most, couldHaveMissed), 0)
   return `No change seen ${over}. A change of up to ${points(widest)} could have been missed.`
 }

@@ -1,0 +1,33 @@
+import { answersIn } from '../plan/answers.js'
+import type { Plan } from '../plan/plan.js'
+import { linkedPaths } from '../plan/prompt.js'
+import { findFixture } from '../workspace/fixture.js'
+import { isWithin } from '../workspace/paths.js'
+import type { Snapshot } from './snapshot.js'
+
+const SUITE_FILE = /\.(feature(\.md)?|script\.ya?ml)$/i
+
+/** The folders on this machine of the plan's fixtures. */
+export function fixturesOf(projectRoot: string, { steps }: Plan): string[] {
+  return steps.flatMap(({ part }) =>
+    part.by === 'set-up' && part.setUp.kind === 'fixture' ? findFixture(projectRoot, part.setUp.name) : [],
+  )
+}
+
+/** Tells the files that no edit may touch, even where a scenario installs one as guidance. */
+export function protectedPaths(
+  projectRoot: string,
+  plans: readonly Plan[],
+  snapshot: Snapshot,
+): (name: string) => boolean {
+  const linked = plans.flatMap(({ source }) =>
+    source.steps.flatMap(({ text }) => linkedPaths(text, source.uri)),
+  )
+  const fixtures = plans.flatMap((plan) => fixturesOf(projectRoot, plan))
+  // Guidance may be kept beside the features.
+  const answers = answersIn(projectRoot).filter((path) => path !== 'features')
+  const places = [...new Set(['..', '.git', 'fixtures', ...answers, ...linked, ...fixtures])].map((path) =>
+    snapshot.nameAt(path),
+  )
+  return (name) => SUITE_FILE.test(name) || places.some((place) => isWithin(name, place))
+}

@@ -1,0 +1,140 @@
+import { existsSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { globSync } from 'tinyglobby'
+import { oneLine } from '../../input/escape.js'
+import { Problem } from '../../input/problem.js'
+import { plural } from '../../input/text.js'
+import type { Spending } from '../../transcript/spending.js'
+import { isFolder, isWithin } from '../../workspace/paths.js'
+import { type Draft, ORIGINAL } from '../drafts.js'
+import { seriesOf, together } from '../draw.js'
+import { decisive, guard, type Ruling } from '../guard.js'
+import type { Subject } from '../lab.js'
+import type { FileChange } from '../patch.js'
+import type { Count } from '../statistics.js'
+import type { Troupe } from '../troupe.js'
+import { coverageOf, type CoveredPart, type Inquest } from './coverage.js'
+import { needsOf } from './needs.js'
+import { Outline, type Part } from './parts.js'
+
+const MARKDOWN = /\.(md|markdown|mdc|mdx|txt)$/i
+const MOST_PARTS = 5000
+
+export interface Pruning {
+  version: 1
+  date: string
+  parts: CoveredPart[]
+  scenarios: { name: string; uri: string; line: number; rate: Count; isSteady: boolean }[]
+  /** The check of the patch as a whole. Absent when none was asked for, or there is nothing to remove. */
+  verification?: Ruling<string> & { parts: number; tokens: number }
+  /** Markdown under the given paths that no selected scenario installs, or that cannot be varied. */
+  unused: string[]
+  leftOut: string[]
+  trials: number
+  /** What live calls cost. */
+  spent: Spending
+}
+
+/** `changes` are there only if a patch is wanted and held as a whole. None is made in the project. */
+export async function prune(troupe: Troupe, paths: string[], wantsPatch: boolean) {
+  const { lab, drafts, leftOut } = troupe
+  const { outlines, unused } = outlinesOf(troupe, paths)
+  const all = outlines.flatMap(({ parts }) => parts)
+  const entrants = troupe.selected
+    .map((subject) => ({ subject, files: new Set(drafts.filesOf(subject)) }))
+    .map(({ subject, files }) => ({ subject, parts: all.filter(({ file }) => files.has(file)) }))
+    .filter(({ parts }) => parts.length > 0)
+  lab.say(
+    `Testing ${plural(all.length, 'part')} against ${plural(entrants.length, 'scenario')}: about 100 trials each ` +
+      `and 60 more for each part that it needs, for at most $${lab.project.options.limits.runUsd}.`,
+  )
+  const inquests = await together(
+    entrants.map(({ subject, parts }) => inquire(troupe, outlines, subject, parts)),
+  )
+  const covered = coverageOf(all, inquests)
+  const spared = new Set(all.filter((part) => covered.get(part)?.isSpared))
+  const cut = outlines.flatMap((outline) => outline.removable(spared))
+  const draft = draftWithout(outlines, cut)
+  const ruling = wantsPatch && cut.length > 0 ? await verify(troupe, draft) : undefined
+  const pruning: Pruning = {
+    version: 1,
+    date: new Date().toISOString().slice(0, 10),
+    parts: [...covered.values()].map(({ part }) => part),
+    scenarios: inquests.map(({ subject: { source }, baseline, isSteady }) => ({
+      ...{ name: source.name, uri: source.uri, line: source.line },
+      ...{ rate: baseline.scenario, isSteady },
+    })),
+    verification: ruling && { ...ruling, parts: cut.length, tokens: tokensOf(cut) },
+    ...{ unused, leftOut, trials: drafts.played, spent: lab.spent },
+  }
+  const changes: FileChange[] = ruling?.outcome === 'cleared' ? drafts.changesOf(draft) : []
+  return { pruning, outlines, changes }
+}
+
+export function tokensOf(parts: readonly { tokens: number }[]): number {
+  return parts.reduce((sum, { tokens }) => sum + tokens, 0)
+}
+
+function outlinesOf({ lab, drafts, selected }: Troupe, paths: string[]) {
+  const root = lab.stage.projectRoot
+  const missing = paths.find((path) => !existsSync(resolve(root, path)))
+  if (missing)
+    throw new Problem(`there is no file or folder "${missing}".`, 'Name guidance files, or folders of them.')
+  const places = paths.map((path) => drafts.snapshot.nameAt(path))
+  const isNamed = (file: string) =>
+    places.length === 0 || places.some((place) => place === '.' || isWithin(file, place))
+  const used = new Set(selected.flatMap((subject) => drafts.filesOf(subject)))
+  const files = [...used].filter((file) => MARKDOWN.test(file) && isNamed(file)).sort()
+  const outlines = files.map((file) => new Outline(file, drafts.textOf(file) ?? ''))
+  const count = outlines.reduce((sum, { parts }) => sum + parts.length, 0)
+  if (count === 0) {
+    throw new Problem(
+      `no selected scenario installs Markdown guidance ${paths.length > 0 ? `at ${paths.join(', ')}` : 'of this project'}.`,
+      'Name what a step such as Given the guidance "AGENTS.md" installs. Select scenarios with --tags or --name.',
+    )
+  }
+  if (count > MOST_PARTS)
+    throw new Problem(`the guidance has more than ${plural(MOST_PARTS, 'part')}.`, 'Name fewer files.')
+  const present = paths.flatMap((path) => {
+    const cwd = resolve(root, path)
+    return isFolder(cwd) ? globSync('**/*.md', { cwd, absolute: true, ignore: ['**/node_modules'] }) : cwd
+  })
+  const names = new Set(present.map((path) => drafts.snapshot.nameAt(path)))
+  return { outlines, unused: [...names].filter((name) => !files.includes(name)).sort() }
+}
+
+function draftWithout(outlines: readonly Outline[], parts: readonly Part[]): Draft {
+  const [gone, files] = [new Set(parts), new Set(parts.map(({ file }) => file))]
+  const cut = outlines.filter(({ file }) => files.has(file))
+  return { files: new Map(cut.map((outline) => [outline.file, outline.without(gone)])) }
+}
+
+async function inquire(
+  { lab, drafts }: Troupe,
+  outlines: Outline[],
+  subject: Subject,
+  parts: Part[],
+): Promise<Inquest> {
+  const say = (line: string) => lab.say(`${oneLine(subject.source.name)}: ${line}.`)
+  const needs = await needsOf(parts, (gone) => drafts.drawOf(draftWithout(outlines, gone), subject), say)
+  say(
+    needs.isSteady
+      ? `needs ${needs.needed.length} of ${plural(parts.length, 'part')}`
+      : 'fails too often to tell',
+  )
+  return { subject, parts, ...needs }
+}
+
+/** Every scenario that the patch reaches, selected or not, plays it on fresh trials. */
+async function verify({ lab, drafts, watched }: Troupe, draft: Draft): Promise<Ruling<string>> {
+  const watches = watched
+    .filter((subject) => drafts.playerOf(draft, subject) !== drafts.playerOf(ORIGINAL, subject))
+    .map((subject) => ({
+      scenario: subject.source.name,
+      base: seriesOf(drafts.drawOf(ORIGINAL, subject)),
+      candidate: seriesOf(drafts.drawOf(draft, subject)),
+    }))
+  lab.say(`Verifying the patch as a whole against ${plural(watches.length, 'scenario')}.`)
+  const ruling = await guard(watches)
+  return { outcome: ruling.outcome, readings: decisive(ruling) }
+}
