@@ -2,33 +2,35 @@ import { existsSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { attempt, namesIn } from '../workspace/paths.js'
-import { writeDrafts } from './init/drafts.js'
+import { initEvolve } from './init/evolve.js'
 import { firstScenarios } from './init/first-scenarios.js'
 import { ignoreFolder } from './init/gitignore.js'
 import { instructionsIn, skillsIn } from './init/guidance.js'
 import { commandsOf, type Layout, layoutOf, OWN_HOME } from './init/layout.js'
 import { type Listing, printListing } from './init/listing.js'
+import { writeKit } from './init/kits.js'
 import { starterDrafts, TEACHING_SKILL, WORKFLOW } from './init/starter.js'
 
 const PACKAGES = ['cucumber-rehearsal', '@cucumber/cucumber']
 
-export default function init({ json }: { json?: boolean }): number {
+export default function init({ evolve, json }: { evolve?: boolean; json?: boolean }): number {
   const root = process.cwd()
+  printListing(evolve ? initEvolve(root) : initStarter(root), json)
+  return 0
+}
+
+function initStarter(root: string): Listing {
   const layout = layoutOf(root)
   const instructions = instructionsIn(root)
   const skills = skillsIn(root).filter(({ name }) => name !== TEACHING_SKILL)
   const found = [...instructions, ...skills].map(({ path }) => path)
   const first = found.length > 0 ? firstScenarios(root, layout, instructions, skills) : undefined
 
-  const files: Listing['files'] = writeDrafts(root, [
-    ...starterDrafts(root, layout),
-    ...(first ? [first] : []),
-  ])
+  const files = writeKit(root, 'starter', [...starterDrafts(root, layout), ...(first ? [first] : [])])
   const isOurs = files.some(({ path, status }) => path === first?.path && status !== 'kept')
   files.push({ path: '.gitignore', status: ignoreFolder(root, 'reports') })
   const notes = [...(first ? [guidanceNote(found, first.path, isOurs)] : []), ...projectNotes(root, layout)]
-  printListing({ files, notes, next: nextSteps(root, layout) }, json)
-  return 0
+  return { files, notes, next: nextSteps(root, layout) }
 }
 
 function guidanceNote(found: string[], path: string, isOurs: boolean): string {

@@ -40,8 +40,15 @@ function selecting(name: string): Command {
 program
   .command('init')
   .description('add a working example and a CI workflow; overwrites nothing')
+  .option('--evolve', 'add BDD.md, IDENTITY.md, a workflow and /evolve instead')
   .option('--json', 'print JSON')
   .action(run(() => import('./init.js')))
+
+program
+  .command('update')
+  .description('refresh the files that init wrote and you have not changed')
+  .option('--json', 'print JSON')
+  .action(run(() => import('./update.js')))
 
 selecting('check')
   .description('show who performs each step and row, and find mistakes; spends nothing')

@@ -8,6 +8,8 @@ export interface Draft {
   path: string
   content: string | Buffer
   mode?: number
+  /** `rehearse update` rewrites it for as long as the user has not changed it. */
+  isRefreshed?: boolean
 }
 
 /** `kept`: something else was at the path, and still is. */

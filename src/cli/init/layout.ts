@@ -28,6 +28,8 @@ export interface Layout {
 interface Manifest {
   type?: string
   scripts?: Record<string, string>
+  dependencies?: Record<string, string>
+  devDependencies?: Record<string, string>
 }
 
 export function layoutOf(root: string): Layout {
@@ -69,7 +71,7 @@ function presentLayout(root: string, config: string): Layout | undefined {
   }
 }
 
-function manifestOf(root: string): Manifest {
+export function manifestOf(root: string): Manifest {
   if (!existsSync(join(root, 'package.json'))) return {}
   return readJson(root, 'package.json') ?? {}
 }

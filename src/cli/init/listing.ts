@@ -1,6 +1,13 @@
 import { oneLine, printable } from '../../input/escape.js'
 
-const LABELS = { written: 'wrote', extended: 'added to', unchanged: 'unchanged', kept: 'kept yours' }
+const LABELS = {
+  written: 'wrote',
+  extended: 'added to',
+  updated: 'updated',
+  unchanged: 'unchanged',
+  deleted: 'left out',
+  kept: 'kept yours',
+}
 
 /** What a command did to a project, and what the user should know and do. */
 export interface Listing {
@@ -15,6 +22,6 @@ export function printListing(listing: Listing, json?: boolean): void {
     ({ path, status }) => `${LABELS[status].padEnd(10)}  ${oneLine(path, Infinity)}`,
   )
   const next = listing.next.flatMap(({ command, purpose }) => [`  # ${purpose}`, `  ${command}`])
-  const paragraphs = [files.join('\n'), ...listing.notes, ['Next:', ...next].join('\n')]
+  const paragraphs = [files.join('\n'), ...listing.notes, next.length > 0 && ['Next:', ...next].join('\n')]
   console.log(printable(paragraphs.filter(Boolean).join('\n\n')))
 }

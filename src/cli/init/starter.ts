@@ -30,17 +30,22 @@ export function starterDrafts(root: string, layout: Layout): Draft[] {
   return [
     { path: layout.config, content: config(layout) },
     ...example(layout),
-    { path: WORKFLOW, content: workflow(root, layout) },
+    { path: WORKFLOW, content: workflow(root, layout), isRefreshed: true },
     ...['.claude', ...readers].map((folder) => ({
       path: `${folder}/skills/${TEACHING_SKILL}/SKILL.md`,
       content: skill(layout),
+      isRefreshed: true,
     })),
   ]
 }
 
 /** The command that installs the project's packages in CI. */
-function installCommand(root: string): string {
+export function installCommand(root: string): string {
   return INSTALLS.find(([lock]) => existsSync(join(root, lock)))?.[1] ?? 'npm install'
+}
+
+export function sandboxStep(): string {
+  return fromTemplate('sandbox-step.yml.template').trimEnd()
 }
 
 function config(layout: Layout): string {
@@ -90,6 +95,7 @@ function workflow(root: string, layout: Layout): string {
   return fromTemplate('workflow.yml.template', {
     run: layout.hasLiveProfile ? run : `${run} --tags @scripted`,
     live,
+    sandbox: sandboxStep(),
     install: installCommand(root),
     defaultTags: layout.only ? ` || '${layout.only}'` : '',
   })

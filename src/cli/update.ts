@@ -1,0 +1,34 @@
+import { Problem } from '../input/problem.js'
+import { leavingBaadd, usesBaadd } from './init/baadd.js'
+import { evolveDrafts } from './init/evolve.js'
+import { type Kit, kitsIn, MANIFEST, refreshKits } from './init/kits.js'
+import { layoutOf } from './init/layout.js'
+import { printListing } from './init/listing.js'
+import { starterDrafts } from './init/starter.js'
+
+export default function update({ json }: { json?: boolean }): number {
+  const root = process.cwd()
+  const kits = kitsIn(root)
+  const hasKit = Object.keys(kits).length > 0
+  if (!hasKit && !usesBaadd(root))
+    throw new Problem(`there is no ${MANIFEST} here, so nothing to update.`, 'Run "rehearse init" first.')
+  const baadd = leavingBaadd(root)
+  const draftsOf = (kit: Kit) => (kit === 'evolve' ? evolveDrafts(root) : starterDrafts(root, layoutOf(root)))
+  const files = hasKit ? refreshKits(root, draftsOf) : []
+  const isKept = files.some(({ status }) => status === 'kept' || status === 'deleted')
+  const kept =
+    'What you changed or deleted is as you left it. For the latest, move yours away and run init again.'
+  const next = {
+    command: 'rehearse init --evolve',
+    purpose: "Add the workflow and the command that replace BAADD's.",
+  }
+  printListing(
+    {
+      files,
+      notes: [...(isKept ? [kept] : []), ...baadd],
+      next: baadd.length > 0 && !kits.evolve ? [next] : [],
+    },
+    json,
+  )
+  return 0
+}
