@@ -20,6 +20,11 @@ export function ignoresSchema({ stop, message }: Reply, { type, required }: Json
   return !answer || (Array.isArray(required) && required.some((name) => !(String(name) in answer)))
 }
 
+export async function matchesSchema(text: string, schema: JsonSchema): Promise<boolean> {
+  const { fromJSONSchema } = await import('zod')
+  return fromJSONSchema(schema).safeParse(parseObject(text)).success
+}
+
 /**
  * Takes the code fence and the preamble off a JSON answer. The object must stand on its own lines at the end,
  * so that one which the model only quotes is not taken for its answer.

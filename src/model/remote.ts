@@ -3,7 +3,7 @@ import { Call, type Line, type Run, type Server } from './call.js'
 import { Health } from './health.js'
 import { assertTakesTools } from './llama-cpp.js'
 import type { CallContext, Cast, JsonSchema, Model, Reply, Request } from './model.js'
-import { askingInPrompt, ignoresSchema, unenforced, unwrapped } from './output.js'
+import { askingInPrompt, ignoresSchema, matchesSchema, unenforced, unwrapped } from './output.js'
 import { priceOf } from './prices.js'
 
 /** A model behind an HTTP API. It pays for each reply, and sees that a schema reaches the model somehow. */
@@ -42,7 +42,7 @@ export class RemoteModel implements Model {
   /** The schema is enforced only once the model has chosen to answer, and has got the form wrong. */
   private async enforcingLast(request: Request, output: JsonSchema, context: CallContext): Promise<Reply> {
     const free = unwrapped(await this.paidFor(unenforced(request), context))
-    if (!ignoresSchema(free, output)) return free
+    if (free.stop !== 'done' || (await matchesSchema(free.message.text, output))) return free
     return inPlaceOf(free, unwrapped(await this.paidFor(askingInPrompt(request), context)))
   }
 
