@@ -62,14 +62,17 @@ describe.each(PROTOCOLS)('over %s', (protocol) => {
     expect(requests.map(({ wantsJson }) => wantsJson)).toEqual([true, false, false])
   })
 
-  test.each(['Met.', '{"met":{"met":true}}'])('the grammar still mends an answer in the wrong form: %s', async (say) => {
-    const { ask, requests } = await llamaOn(protocol, ({ wantsJson }) => ({
-      say: wantsJson ? ANSWER : say,
-    }))
-    await ask()
-    expect((await ask({ tools, output })).message.text).toBe(ANSWER)
-    expect(requests.map(({ wantsJson }) => wantsJson)).toEqual([false, false, true])
-  })
+  test.each(['Met.', '{"met":{"met":true}}'])(
+    'the grammar still mends an answer in the wrong form: %s',
+    async (say) => {
+      const { ask, requests } = await llamaOn(protocol, ({ wantsJson }) => ({
+        say: wantsJson ? ANSWER : say,
+      }))
+      await ask()
+      expect((await ask({ tools, output })).message.text).toBe(ANSWER)
+      expect(requests.map(({ wantsJson }) => wantsJson)).toEqual([false, false, true])
+    },
+  )
 
   test('an answer in the right form is asked for once', async () => {
     const { ask, requests } = await llamaOn(protocol, [{ say: ANSWER }])

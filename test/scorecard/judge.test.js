@@ -48,6 +48,7 @@ describe('an answer that code bears out', () => {
       citing({ file: 'diff', quote: '+one()\n+two()' }, { file: 'a.js', quote: 'one() two()' }),
     ],
     ['of a document', citing({ file: 'log', quote: 'cue When' })],
+    ['of the prompt beside a call', citing({ event: 2, quote: 'Make it' }, { event: 4, quote: 'npm' })],
     ['by absence', [answer({ basis: 'absence', evidence: [{ event: null, quote: '' }] })]],
   ])('%s', async (_, reply) => {
     const { verdict, prompts } = await judged([reply], { diff, documents: { log: 'cue When' } })
@@ -82,6 +83,12 @@ describe('a faulty answer', () => {
     [citing({ quote: 'npm test' }), 'names no event or file'],
     [citing({ event: 4, quote: ' \n' }), 'quotes none'],
     [citing(), 'quotes none'],
+    [citing({ event: 1, quote: 'Start of a When step' }), 'nothing that the agent did or said'],
+    [citing({ event: 2, quote: 'Make it pass.' }), 'nothing that the agent did or said'],
+    [
+      citing({ event: 7, quote: 'Agent says' }, { event: 8, quote: 'finished' }),
+      'nothing that the agent did',
+    ],
     [[answer({ basis: 'absence', evidence: [{ event: 4, quote: 'made up' }] })], 'does not stand'],
     [[answer({ basis: 'trust' })], '"basis"'],
     [[answer({ met: 'false', score: 50 })], '"met" to be true or false'],
@@ -96,6 +103,11 @@ describe('a faulty answer', () => {
     expect([verdict, rows[0].verdict, prompts.length]).toEqual(['error', 'unscored', 2])
     expect(prompts[1]).toContain(cause)
     expect(rows[0].reason).toContain(cause)
+  })
+
+  it('is not one that finds a row unmet by the prompt alone', async () => {
+    const reply = [answer({ met: false, evidence: [{ event: 2, quote: 'Make it pass.' }] })]
+    expect((await judged([reply])).verdict).toBe('failed')
   })
 
   it('can be mended', async () => expect((await judged(['PASS', GOOD])).verdict).toBe('passed'))

@@ -23,7 +23,8 @@ export function scriptedAnswer(
 ): string {
   const byCharacteristic = new Map(Object.entries(findings).map(([name, found]) => [keyOf(name), found]))
   const entries = entriesOf(scene)
-  const callsFirst = [...entries.filter((entry) => entry.call), ...entries.filter((entry) => !entry.call)]
+  const rank = ({ call, event }: Entry) => (call ? 0 : event.type === 'text' ? 1 : 2)
+  const callsFirst = entries.toSorted((a, b) => rank(a) - rank(b))
   const answers = rows.flatMap((row, index) => {
     const finding = byCharacteristic.get(keyOf(row.characteristic))
     if (!finding) return []

@@ -2,7 +2,7 @@ import { oneLine } from '../../input/escape.js'
 import type { Evidence, Finding, Row } from '../scorecard.js'
 import { rowsIn } from './answer.js'
 import type { Dossier } from './dossier.js'
-import { confirmed, isEmpty } from './quotes.js'
+import { confirmed, isEmpty, showsNoWork } from './quotes.js'
 
 /** Between these scores a row holds in part, and `met` may go either way. */
 export const LOWEST_MET = 30
@@ -91,8 +91,10 @@ function evidenceIn(answer: Fields, dossier: Dossier): Evidence[] | Fault {
     if (!found) return { fault: `quotes ${shown(quote)}, ${whereItIsNot(citation)}.` }
     evidence.push(found)
   }
-  return basis === 'evidence' && evidence.length === 0
-    ? { fault: 'rests on evidence, but quotes none.' }
+  if (basis === 'absence') return evidence
+  if (evidence.length === 0) return { fault: 'rests on evidence, but quotes none.' }
+  return answer.met !== false && evidence.every((each) => showsNoWork(each, dossier))
+    ? { fault: 'is found to hold, but quotes nothing that the agent did or said.' }
     : evidence
 }
 
