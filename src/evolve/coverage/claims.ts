@@ -78,6 +78,8 @@ function spelt(name: string | undefined, spellings: ReadonlySet<string>): string
   if (name === undefined) return undefined
   const key = spellingKey(name)
   if (spellings.has(key)) return key
-  const bare = key.replace(/^test/, '')
-  return [bare, bare.replace(/^(?:scenario|bdd)/, '')].find((each) => spellings.has(each))
+  const bare = key.startsWith('test') ? key.slice(4) : key
+  if (spellings.has(bare)) return bare
+  const unlabelled = bare.replace(/^(?:scenario|bdd)/, '')
+  return spellings.has(unlabelled) ? unlabelled : undefined
 }

@@ -23,13 +23,9 @@ const MAX_NAMESAKES = 200
 
 /** Reads the tests under `root` and runs none. With `strict`, only markers count. */
 export function coverageOf(root: string, spec: Pick<Spec, 'scenarios'>, { strict = false } = {}): Coverage {
-  const scenarios = spec.scenarios.map((scenario): ScenarioCoverage => ({
-    ...scenario,
-    covered: false,
-    by: null,
-    file: null,
-    test: null,
-  }))
+  const scenarios = spec.scenarios.map(({ feature, name, uri, line, text }): ScenarioCoverage => {
+    return { feature, name, uri, line, text, covered: false, by: null, file: null, test: null }
+  })
   const full = fullLabels(scenarios).map(labelKey)
   const byName = groupBy(scenarios, ({ name }) => labelKey(name))
   const bySpelling = groupBy(strict ? [] : scenarios, ({ name }) => spellingKey(name))

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { closeSync, openSync, readdirSync, readFileSync, readSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { Problem } from '../../input/problem.js'
 import { IgnoreRules, isMarkedAsCache } from '../../workspace/ignored.js'
@@ -46,10 +46,20 @@ function textIfAny(path: string): string {
   }
 }
 
+/** One byte longer than the limit. Reading into it spares a call for each file's size. */
+let buffer: Buffer | undefined
+
 /** Source code as it is saved, line ends and byte-order mark included. */
 export function readSource(root: string, file: string): string {
-  const path = `${root}/${file}`
-  if (statSync(path).size <= MAX_MEGABYTES * 1024 * 1024) return readFileSync(path, 'utf8')
+  buffer ??= Buffer.allocUnsafeSlow(MAX_MEGABYTES * 1024 * 1024 + 1)
+  const descriptor = openSync(`${root}/${file}`, 'r')
+  try {
+    let size = 0
+    for (let read; (read = readSync(descriptor, buffer, size, buffer.length - size, null)) > 0;) size += read
+    if (size < buffer.length) return buffer.toString('utf8', 0, size)
+  } finally {
+    closeSync(descriptor)
+  }
   throw new Problem(`the file is over the limit of ${MAX_MEGABYTES} MB.`, 'Split it, or ignore it in git.', {
     file,
   })

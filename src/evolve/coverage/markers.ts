@@ -8,7 +8,9 @@ export interface Marker {
   test?: Unit
 }
 
-const MARKER = /(?<=(?:^|[\n#/*"'])[ \t!]{0,80})BDD[ \t]?:([^\r\n]*)/g
+/** In characters, between a marker and its test. */
+const FARTHEST = 10_000
+const MARKER = /BDD(?<=(?:^|[\n#/*"'])[ \t!]{0,80}BDD)[ \t]?:([^\r\n]*)/g
 const CLOSING = /\s*(?:\*+\/\s*\}?|"""|''')\s*$/
 /** What may stand between a marker at the head of a file and the first test. */
 const IMPORTS =
@@ -54,17 +56,19 @@ function ownerOf(source: Source, units: readonly Unit[], language: Language, com
   const endsLine = before && before.end > lineStart && source.next(lineStart) < comment.start
   if (endsLine) return around && around.start >= lineStart ? around : before
   if (code[comment.start] === '"' || (around && comment.start < around.at)) return around
-  const between = text.slice(from, source.next(comment.end))
+  const inside = around?.kind === 'test' ? around : undefined
+  const next = source.next(comment.end)
+  if (next - from > FARTHEST) return inside
+  const isJustBelow = below && (next >= below.start || leadsTo(source, next, below, index === 0))
   // The marker of a test that was commented out or deleted does not pass to the next test.
-  if (language.declaration.test(between) || /\n\s*\n[^]*BDD ?:/.test(between)) return undefined
-  if (below && isJustBelow(source, comment.end, below, index === 0)) return below
-  return around?.kind === 'test' ? around : undefined
+  const between = text.slice(from, isJustBelow ? Math.max(next, below.start) : next)
+  if (language.declaration.test(between) || /\n[ \t\r]*\n[^]*BDD ?:/.test(between)) return undefined
+  return isJustBelow ? below : inside
 }
 
-function isJustBelow(source: Source, from: number, unit: Unit, isFirst: boolean): boolean {
-  if (source.next(from) >= unit.start) return true
-  if (unit.start - from > 10_000) return false
-  const between = source.code.slice(from, unit.start)
+function leadsTo({ code }: Source, from: number, unit: Unit, isFirst: boolean): boolean {
+  if (unit.start - from > FARTHEST) return false
+  const between = code.slice(from, unit.start)
   return /^(?:await|pub)?$/.test((isFirst ? between.replace(IMPORTS, '') : between).trim())
 }
 

@@ -27,6 +27,7 @@ export interface Language {
   skipCall?: RegExp
 }
 
+const CODE = /[^\0- ]/g
 const BRACKET = /[()[\]{}]/g
 
 /** A file's text beside its code: the same text with comments and the insides of strings blanked. */
@@ -35,6 +36,8 @@ export class Source {
   readonly text: string
   readonly code: string
   readonly comments: Span[] = []
+  /** The latest stretch found to have no code, so that a long run of comments is crossed once. */
+  private readonly gap: Span = { start: 0, end: -1 }
   private pairs?: Map<number, number>
   private lineStarts?: number[]
 
@@ -58,15 +61,18 @@ export class Source {
 
   /** The offset of the first code at or after `from`, or the file's end. */
   next(from: number): number {
-    let at = from
-    while (this.code.charCodeAt(at) <= 32) at++
-    return at
+    if (from < this.gap.start || from > this.gap.end) {
+      CODE.lastIndex = this.gap.start = from
+      this.gap.end = CODE.test(this.code) ? CODE.lastIndex - 1 : this.code.length
+    }
+    return this.gap.end
   }
 
   /** The value of the string that begins at `start`, if one does. */
   stringAt(start: number): string | undefined {
     if (this.code[start] !== '"') return undefined
     const inside = this.text.slice(start + 1, this.code.indexOf('"', start + 1))
+    if (!inside.includes('\\')) return inside
     return inside.replace(/\\(?:u([\da-f]{4})|(.))/gis, (_, hex?: string, plain?: string) =>
       hex ? String.fromCharCode(parseInt(hex, 16)) : (plain ?? '').replace(/[nt]/, ' '),
     )
@@ -117,10 +123,10 @@ export function holding(unit: Unit | undefined, offset: number): Unit | undefine
   return unit && unit.end <= offset ? holding(unit.parent, offset) : unit
 }
 
-// Pieces of `Language.tokens`. What is never closed runs to the end of its line or file, and is read once.
+// Pieces of `Language.tokens`. None reads the same text over and over when something is never closed.
 export const SLASH_COMMENT = String.raw`(//[^\r\n]*|/\*[^]*?(?:\*/|$))`
-export const DOUBLE_QUOTED = String.raw`"[^"\\\n]*(?:\\[^][^"\\\n]*)*"`
-export const SINGLE_QUOTED = String.raw`'[^'\\\n]*(?:\\[^][^'\\\n]*)*'`
+export const DOUBLE_QUOTED = String.raw`"(?<!\\")[^"\\\n]*(?:\\[^][^"\\\n]*)*"`
+export const SINGLE_QUOTED = String.raw`'(?<!\\')[^'\\\n]*(?:\\[^][^'\\\n]*)*'`
 
 export function tokensOf(...pieces: string[]): RegExp {
   return new RegExp(pieces.join('|'), 'g')

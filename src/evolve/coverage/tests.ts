@@ -62,12 +62,13 @@ export function readTests(path: string, text: string): TestFile | undefined {
   const source = new Source(text, language.tokens)
   const units = language.unitsIn(source)
   for (const [index, unit] of units.entries()) unit.parent = holding(units[index - 1], unit.start)
+  let skipsAll = false
   for (const { index } of language.skipCall ? source.code.matchAll(language.skipCall) : []) {
     const unit = unitAround(units, index)
     if (unit) unit.skipped = true
-    else if (index === 0 || source.code[index - 1] === '\n') for (const each of units) each.skipped = true
+    else skipsAll ||= index === 0 || source.code[index - 1] === '\n'
   }
-  for (const unit of units) unit.skipped ||= unit.parent?.skipped ?? false
+  for (const unit of units) unit.skipped ||= unit.parent?.skipped ?? skipsAll
   const tests = units.filter(({ kind }) => kind === 'test')
   return { source, tests, markers: markersIn(source, units, language) }
 }

@@ -47,7 +47,7 @@ export class ConfigFile {
     const [name, other] = CONFIG_FILES.filter((file) => existsSync(join(root, file)))
     if (other) throw new Problem(`there is both a ${name} and a ${other}.`, 'Keep one of them.')
     this.name = name
-    if (name) this.read(readText(root, name, 1), name)
+    if (name) this.read(readText(root, name, 1).replaceAll('\u00a0', ' '), name)
   }
 
   placeOf(key: Key): Place | undefined {

@@ -73,7 +73,10 @@ function frontmatterOf(texts: readonly string[], file: string): { settings: Sett
   for (let end = start + 1; end < texts.length; end++) {
     const line = texts[end]?.trim() ?? ''
     if (line === '---' || line === '...')
-      return { settings: readSettings(texts.slice(start + 1, end), file, start + 2), end: end + 1 }
+      return {
+        settings: readSettings(texts.slice(start + 1, end).map(withPlainSpaces), file, start + 2),
+        end: end + 1,
+      }
     if (/^[#* ]*(?:Feature|Scenario)\b[^:]{0,12}:/.test(line)) break
   }
   if (!texts.slice(start, start + 12).some((line) => /^\s*(?:language|\w+_cmd)\s*:/.test(line)))
@@ -82,6 +85,11 @@ function frontmatterOf(texts: readonly string[], file: string): { settings: Sett
     file,
     line: start + 1,
   })
+}
+
+/** A command pasted from a web page may have no-break spaces, at which a shell would not split it. */
+function withPlainSpaces(line: string): string {
+  return line.replaceAll('\u00a0', ' ')
 }
 
 function sectionsOf(lines: readonly Line[], headingOf: HeadingReader) {

@@ -47,6 +47,7 @@ describe('a marker', () => {
     ['test_a.py', '# BDD: Login\n# def test_x():\n#   pass\n\ndef test_y(): pass', 'no test'],
     ['test_a.py', 'def test_x():\n  text = """\n# BDD: Login\n"""', undefined],
     ['a.test.js', "it('x', () => f('// BDD: Login'))", undefined],
+    ['a.test.js', "// BDD: Login\nimport a from 'a'\n\n// BDD: Other\nit('y', f)", 'no test'],
     ['src/a.js', "// BDD: Login\nit('x', f)", undefined],
   ])('covers nothing in %s: %j', (path, text, cause) => {
     const { covered, strays } = coverageOf(folderWith({ [path]: text }), parseSpec(LOGIN))
@@ -125,6 +126,11 @@ describe('scenarios of one name', () => {
     ])
     expect(byOf('Scenario: C++\nScenario: C#', { 'a.test.js': "it('c#', f)" })).toEqual([null, 'name'])
   })
+})
+
+test('a test file past the limit is refused', () => {
+  const root = folderWith({ 'a.test.js': Buffer.alloc(16 * 1024 * 1024 + 1) })
+  expect(() => coverageOf(root, parseSpec(LOGIN))).toThrow('a.test.js: the file is over the limit of 16 MB')
 })
 
 test('ignored files, dependencies, links and other repositories are not read', () => {

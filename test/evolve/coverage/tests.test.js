@@ -14,6 +14,7 @@ function language(path, cases) {
 }
 
 language('a.test.tsx', [
+  ["f(`a ${x ? '```' : `${g({ y: '}' })}`}`); it('b', f)", 'b'],
   [`it('a', f); test("b's", async () => {}); it(\n  \`c\`,\n  f,\n)`, 'a', "b's", 'c'],
   [String.raw`it('it\'s caf\u00e9', f)`, "it's café"],
   ["it.skip('a', f); xit('b', f); test.todo('c'); it('d'); it['skip']('e', f)", '-a', '-b', '-c', '-d', '-e'],

@@ -40,7 +40,7 @@ test('the defaults', () => {
 
 test('every key is read, from a file with CRLF and a byte-order mark too', () => {
   const yaml = `orchestration:
-  max_parallel_agents: 6
+  max_parallel_agents:\u00a06
   max_rounds: "5"
   model_orchestrator: o
   spread_features: true

@@ -12,6 +12,7 @@ const settingsOf = (lines) => parseSpec(`---\n${lines}\n---\nScenario: One\n`).s
 describe('frontmatter', () => {
   test.each([
     ['npm test', 'npm test'],
+    ['npm\u00a0test', 'npm test'],
     ['"npm test"', 'npm test'],
     ["'npm test'  # all of them", 'npm test'],
     ['“npm test”', 'npm test'],

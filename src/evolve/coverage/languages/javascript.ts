@@ -1,4 +1,5 @@
 import {
+  countUpTo,
   DOUBLE_QUOTED,
   type Language,
   SINGLE_QUOTED,
@@ -8,7 +9,14 @@ import {
   type Unit,
 } from '../source.js'
 
-const TEMPLATE = String.raw`\x60[^\x60\\$]*(?:(?:\\[^]|\$\{(?:[^{}\x60]|\x60[^\x60]*\x60|\{[^{}]*\})*\}|\$)[^\x60\\$]*)*(?:\x60|$)`
+/** The braces of a template's `${…}`, with strings and `depth` more levels of braces and templates inside. */
+function braces(depth: number): string {
+  const inner = depth > 0 && braces(depth - 1)
+  const nested = inner ? String.raw`|${inner}|\x60(?:[^\x60\\$]|\\[^]|\$(?!\{)|\$${inner})*\x60` : ''
+  return String.raw`\{(?:[^{}\x60"']|${DOUBLE_QUOTED}|${SINGLE_QUOTED}${nested})*\}`
+}
+
+const TEMPLATE = String.raw`\x60[^\x60\\$]*(?:(?:\\[^]|\$${braces(3)}|\$)[^\x60\\$]*)*(?:\x60|$)`
 const REGEXP = String.raw`/(?<=(?:[(,=:[!&|?]|=>|\breturn) ?/)(?![>*/])(?:[^/\\[\n]|\\.|\[(?:[^\]\\\n]|\\.){0,200}\]){1,500}/`
 
 const CALLEE = /(?<![\w$.])(?:(?:t|Deno)\.(?=test\b))?([xf]?)(it|test|specify|describe|context|suite)\b/g
@@ -51,10 +59,12 @@ export const javascript: Language = {
     for (const { 0: head, index } of source.code.matchAll(NEVER)) {
       const start = index + head.length
       const end = source.code[start] === '{' ? source.after(start) : start + 1
-      for (const unit of units) unit.skipped ||= start <= unit.start && unit.start < end
+      const [from, to] = [start - 1, end - 1].map((offset) => countUpTo(units, offset, (unit) => unit.start))
+      for (const unit of units.slice(from, to)) unit.skipped = true
     }
     const focused = units.filter(({ only }, index) => only && !holdsOnly(units, index))
-    const overlaps = (unit: Unit) => focused.some(({ start, end }) => start < unit.end && unit.start < end)
+    const overlaps = (unit: Unit) =>
+      unit.start < (focused[countUpTo(focused, unit.end - 1, ({ start }) => start) - 1]?.end ?? 0)
     if (focused.length > 0) for (const unit of units) unit.skipped ||= !overlaps(unit)
     return units
   },

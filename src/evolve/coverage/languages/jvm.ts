@@ -22,7 +22,7 @@ const SKIP_CALL =
 /** `test("name") {`, or a bare `"name" {`, perhaps with `.config(…)` before the brace. */
 const KOTEST =
   /(?<=^[ \t]*)(?:(x?)(?:(test|it|should|scenario|expect)|describe|context|feature)\((" *")\)|(" *"))(?:\.config\(([^)]*)\))?\s*\{/gm
-const BODY_OR_NEXT = /[({;}]|\n\s*(?=@|fun\b|class\b)/g
+const BODY_OR_NEXT = /[({;}]|\n[ \t]*(?=@|fun\b)|\bclass\s/g
 
 /** JUnit 3 to 5, TestNG, kotlin.test and Kotest. */
 export const jvm: Language = {

@@ -4,7 +4,8 @@ const SKIP_MARK = /(?:@|\b(?:mark|unittest)\.)(?:skip|skipif|skipIf|skipUnless|x
 const SKIP_CALL =
   /\b(?:pytest\.(?:skip|xfail)\(|skipTest\(|raise\s+(?:\w+\.)*SkipTest\b|__test__\s*=\s*False)/g
 const DEFINITION = /(?:(?:async\s+)?def|(class))\s+([\p{L}\p{M}\p{N}_]+)(\(\s*\w)?/uy
-const END_OR_BRACKET = /[\n([{]/g
+/** Short brackets that close on their line cannot prolong a statement, and are passed over. */
+const PLAIN = /(?:[^\n([{]+|[([{](?:[^\n()[\]{}]|[([{][^\n()[\]{}]*[)\]}]){0,200}[)\]}]){0,1000}/y
 
 interface Block {
   indent: number
@@ -26,7 +27,7 @@ export const python: Language = {
   skipCall: SKIP_CALL,
   unitsIn(source) {
     const { code } = source
-    const mentionsSkip = /skip|xfail|expectedFailure|__test__/i.test(code)
+    const mentionsSkip = /[sS]kip|xfail|expectedFailure|__test__/.test(code)
     const { units, skipsAll } = unitsOf(source, mentionsSkip ? skipMarks(code) : undefined)
 
     if (skipsAll) for (const unit of units) unit.skipped = true
@@ -100,10 +101,13 @@ function skipsBlock(statement: string): boolean {
 
 function endOfStatement(source: Source, start: number): number {
   const { code } = source
-  for (END_OR_BRACKET.lastIndex = start; END_OR_BRACKET.test(code);) {
-    const at = END_OR_BRACKET.lastIndex - 1
-    if (code[at] !== '\n') END_OR_BRACKET.lastIndex = source.after(at)
-    else if (code[at - (code[at - 1] === '\r' ? 2 : 1)] !== '\\') return at
+  for (let at = start; at < code.length;) {
+    PLAIN.lastIndex = at
+    PLAIN.test(code)
+    at = PLAIN.lastIndex
+    if (code[at] !== '\n') at = '([{'.includes(code.charAt(at)) ? source.after(at) : at
+    else if (code[at - (code[at - 1] === '\r' ? 2 : 1)] === '\\') at++
+    else return at
   }
   return code.length
 }
