@@ -19,7 +19,7 @@ export interface Watch<Scenario> {
   candidate: Series
 }
 
-export type Outcome = 'cleared' | 'regressed' | 'undecided'
+type Outcome = 'cleared' | 'regressed' | 'undecided'
 
 export interface Reading<Scenario> extends Pick<Measure, 'characteristic' | 'base' | 'candidate'> {
   scenario: Scenario

@@ -45,7 +45,7 @@ function troupeOf(lab: Lab, selection: Selection): Troupe {
     .map(({ source, reason }) => `${placeOf(source)}: ${reason}`)
   if (selected.length === 0) {
     throw new Problem(
-      ['no selected scenario is played by a model.', ...leftOut].join('\n'),
+      ['no scenario that a model plays is selected.', ...leftOut].join('\n'),
       'Check the paths, the tags and the profile: a script does not read guidance.',
     )
   }

@@ -86,6 +86,10 @@ test('a heading goes with its last part, and a lead-in stays with its last item'
   )
 })
 
+test('a file that is nested without end is refused by name', () => {
+  expect(() => new Outline('a.md', `${'> '.repeat(20_000)}x`)).toThrow('a.md: its lists or quotes are nested')
+})
+
 test('in any document, parts do not overlap, and each rule goes with its own part and no other', () => {
   const shapes = [
     '# R',

@@ -15,7 +15,7 @@ const PASSES = [0.55, 0.7, 0.8]
 /** Plays the scenario without these parts. The same parts give the same function. */
 export type Without = (parts: readonly Part[]) => Draw
 
-export interface Need {
+interface Need {
   part: Part
   /** The rate that fell, with and without the part, on fresh trials. */
   reading: Reading<unknown>

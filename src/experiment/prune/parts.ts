@@ -1,5 +1,6 @@
 import { Lexer, type Token, type Tokens } from 'marked'
 import { readFrontmatter } from '../../agent/guidance/frontmatter.js'
+import { Problem } from '../../input/problem.js'
 
 /** Tokenizers differ, and Claude's is not published. Four bytes a token is the usual figure for English. */
 const BYTES_A_TOKEN = 4
@@ -28,7 +29,7 @@ interface Head {
   under: Part[]
 }
 
-export function tokensIn(text: string): number {
+function tokensIn(text: string): number {
   return Math.ceil(Buffer.byteLength(text) / BYTES_A_TOKEN)
 }
 
@@ -48,7 +49,12 @@ export class Outline {
     const text = raw.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n')
     const { body } = readFrontmatter(text)
     this.lines = text.split('\n')
-    this.readSections(this.placed(Lexer.lex(body), this.lines.length - body.split('\n').length + 1))
+    try {
+      this.readSections(this.placed(Lexer.lex(body), this.lines.length - body.split('\n').length + 1))
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error
+      throw new Problem('its lists or quotes are nested too deeply to read.', 'Flatten them.', { file })
+    }
   }
 
   /** The file's own bytes less these parts, and less each heading that is left with nothing under it. */

@@ -100,7 +100,10 @@ function outlinesOf({ lab, drafts, selected }: Troupe, paths: string[]) {
     return isFolder(cwd) ? globSync('**/*.md', { cwd, absolute: true, ignore: ['**/node_modules'] }) : cwd
   })
   const names = new Set(present.map((path) => drafts.snapshot.nameAt(path)))
-  return { outlines, unused: [...names].filter((name) => !files.includes(name)).sort() }
+  return {
+    outlines,
+    unused: [...names].filter((name) => !files.includes(name) && !drafts.isProtected(name)).sort(),
+  }
 }
 
 function draftWithout(outlines: readonly Outline[], parts: readonly Part[]): Draft {
