@@ -26,6 +26,8 @@ export function readYaml(projectRoot: string, file: string) {
     uniqueKeys: false,
   })
   const [error] = document.errors
+  const tooDeep = (at: number) => refuse(`the script nests past ${MOST_DEPTH} levels.`, 'Flatten it.', at)
+  if (error?.code === 'RESOURCE_EXHAUSTION') throw tooDeep(error.pos[0])
   if (error) {
     const remedy = 'Correct the YAML: indent with spaces, and quote text that holds ": " or " #".'
     throw refuse(`${error.message}.`, remedy, error.pos[0])
@@ -37,7 +39,7 @@ export function readYaml(projectRoot: string, file: string) {
     if (yaml.isPair(node)) return sizeOf(node.key, depth) + sizeOf(node.value, depth)
     if (!yaml.isNode(node)) return 0
     const [from, to] = node.range ?? [0, 0]
-    if (depth > MOST_DEPTH) throw refuse(`the script nests past ${MOST_DEPTH} levels.`, 'Flatten it.', from)
+    if (depth > MOST_DEPTH) throw tooDeep(from)
     if (yaml.isAlias(node)) {
       if (++aliases > MOST_ALIASES)
         throw refuse(`the script is over the limit of ${MOST_ALIASES} aliases.`, 'Split the feature.', from)

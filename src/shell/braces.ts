@@ -1,8 +1,11 @@
+/** No path is longer, and matching a longer glob can take quadratic time. */
+export const LONGEST_GLOB = 4096
 const MOST_ALTERNATIVES = 256
 const INNERMOST = /(?<!\\)\{([^{}]*,[^{}]*|-?(?:0|[1-9]\d*)\.\.-?(?:0|[1-9]\d*))\}/
 
-/** `a{b,c}` as `ab` and `ac`, `{1..3}` as three numbers. Nothing if there are too many. */
+/** `a{b,c}` as `ab` and `ac`, `{1..3}` as three numbers. Nothing if it is too long or there are too many. */
 export function expandBraces(text: string): string[] | undefined {
+  if (text.length > LONGEST_GLOB) return undefined
   const done: string[] = []
   const pending = [text]
   for (let next = pending.pop(); next !== undefined; next = pending.pop()) {

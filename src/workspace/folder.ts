@@ -9,7 +9,7 @@ import { History } from './history.js'
 import { Launcher } from './launcher.js'
 import { isFolder, isWithin } from './paths.js'
 import type { Stock } from './stock.js'
-import { removeFolder } from './temp.js'
+import { refuseFullDisk, removeFolder } from './temp.js'
 import { changesBetween, Scanner } from './tree.js'
 import type {
   CommandOptions,
@@ -152,6 +152,7 @@ export class FolderWorkspace implements Workspace {
       ...options,
       cwd: resolve(this.cwd, options.cwd ?? '.'),
     })
+    refuseFullDisk(this.path, result.output)
     await this.history.afterCommand()
     return { ...result, queuedMs: result.queuedMs + queuedMs }
   }

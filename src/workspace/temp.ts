@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process'
-import { lstatSync, mkdtempSync, rmSync } from 'node:fs'
+import { lstatSync, mkdtempSync, rmSync, statfsSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { messageOf, Problem } from '../input/problem.js'
@@ -9,6 +9,7 @@ import { attempt, isWithin, linkTarget, namesIn, realPath, SYSTEM_PATH } from '.
 // A pid means something only in its own namespace, and containers may share a temp folder.
 export const PID_SPACE = linkTarget('/proc/self/ns/pid')?.replace(/\D/g, '') ?? '0'
 const OWNED = new RegExp(`^rehearsal-(\\d+)-${PID_SPACE}-\\w{6}$`)
+const NEARLY_FULL_BYTES = 256 * 1024 * 1024
 
 function tempRoots(env: Env): string[] {
   return [env.TMPDIR, '/tmp', '/var/tmp'].flatMap((folder) => (folder && realPath(folder)) || [])
@@ -27,6 +28,14 @@ export function makeOwnedFolder(tempRoot: string): string {
   } catch (error) {
     throw new Problem(`no workspace can be made: ${messageOf(error)}.`, 'Free some space or set TMPDIR.')
   }
+}
+
+/** A command that met a full disk shows nothing of the agent. It may have cleared up, so nearly full counts. */
+export function refuseFullDisk(folder: string, output: string): void {
+  if (!/No space left on device|ENOSPC/i.test(output)) return
+  const { bavail, bsize } = statfsSync(folder)
+  if (bavail * bsize > NEARLY_FULL_BYTES) return
+  throw new Problem("a command found no space left on the workspace's disk.", 'Free some space or set TMPDIR.')
 }
 
 /**

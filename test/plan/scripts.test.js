@@ -35,6 +35,8 @@ test.each([
   ['S:\n  When:\n    - Bash: ls\n      Bash: pwd', 'yml:4: "Bash" stands here twice'],
   ['S:\n  When:\n    - *All* done', 'yml:3: '],
   ['S:\n  When: &loop [*loop]', 'yml:2: no anchor "loop" ends before this alias'],
+  ['S:\n  When:\n    - Bash:ls', 'yml:3: "Bash:" is read as text'],
+  ['S:\n  When:\n    - Bash:\u00a0ls', 'Put a plain space'],
   ['S:\n  When:', 'this is not a reply'],
 ])('%j is refused', (script, words) => expect(scripted(script).problems).toContain(words))
 

@@ -52,6 +52,7 @@ export function projectAt(folder, node = process.execPath) {
 
   return {
     folder,
+    temp,
     read,
     has: (path) => existsSync(join(folder, path)),
     leftBehind: () => readdirSync(temp).filter((name) => name.startsWith('rehearsal')),

@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
 import { accessesOf } from '../../shell/access.js'
-import { escapeGlob, expandBraces } from '../../shell/braces.js'
+import { escapeGlob, expandBraces, LONGEST_GLOB } from '../../shell/braces.js'
 import { HOME, type Word } from '../../shell/command-line.js'
 import { type Access, ANYWHERE, narrowing, reachOf } from '../../shell/reach.js'
 import { isWithin } from '../../workspace/paths.js'
@@ -21,9 +21,15 @@ const known = new WeakMap<Deed, PlacedAccess[]>()
 /** The files that a call reads, lists and writes, by what its input shows. */
 export function accessesIn(deed: Deed): PlacedAccess[] {
   const accesses =
-    known.get(deed) ?? (deed.line ? ofLine(deed) : ofTool(deed)).flatMap((access) => rooted(access, deed))
+    known.get(deed) ?? (deed.line ? ofLine(deed) : ofTool(deed)).flatMap((access) => rooted(bounded(access), deed))
   known.set(deed, accesses)
   return accesses
+}
+
+function bounded(access: PlacedAccess): PlacedAccess {
+  const { kind, index, glob, include = [], exclude = [] } = access
+  const isTooLong = [glob, ...include, ...exclude].join().length > LONGEST_GLOB
+  return isTooLong ? { ...ANYWHERE, kind, index } : access
 }
 
 function ofLine(deed: Deed): PlacedAccess[] {
@@ -66,7 +72,8 @@ function ofTool(deed: Deed): Access[] {
     }))
   }
   if (tool === 'Grep') {
-    const globs = input('glob')?.match(/(?:\{[^}]*\}|[^\s,])+/g) ?? []
+    if ((input('glob') ?? '').length > LONGEST_GLOB) return (['reads', 'lists'] as const).map((kind) => ({ ...ANYWHERE, kind }))
+    const globs = input('glob')?.match(/(?:\{[^{}]*\}|[^\s,])+/g) ?? []
     const search = {
       ...folder,
       ...narrowing(globs, input('type')?.split(' ') ?? []),

@@ -1,5 +1,6 @@
 import { posix } from 'node:path'
 import picomatch from 'picomatch'
+import { oneLine } from '../../input/escape.js'
 import { Problem } from '../../input/problem.js'
 import { escapeGlob, expandBraces } from '../../shell/braces.js'
 import { HOME } from '../../shell/command-line.js'
@@ -33,7 +34,7 @@ export function globList(text: string): string[] {
     if (/\*(\.\w+)? +\S*[*/]|\* +\S/.test(item)) throw notOne(item, 'path')
     // Brackets without a mark before them are part of a name, as in app/(shop)/page.tsx.
     const globs = expandBraces(/[*?+@!]\(/.test(item) ? item : item.replace(/(?<!\\)[()]/g, '\\$&'))
-    if (!globs) throw new Problem(`"${item}" has too many alternatives.`, 'Use a wildcard.')
+    if (!globs) throw new Problem(`"${oneLine(item, 60)}" is too long, or has too many alternatives.`, 'Use a wildcard.')
     if (/\\[\w*]/.test(item) && !item.includes('/'))
       throw new Problem(`"${item}" has a backslash.`, 'Separate folders with "/".')
     // As in a .gitignore, a leading slash may mean the workspace's root.
