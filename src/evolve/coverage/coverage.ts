@@ -2,7 +2,7 @@ import type { Scenario, Spec } from '../spec/read.js'
 import { type Claim, claimsUnder, type CoveringTest, type StrayMarker } from './claims.js'
 import { fullLabels, groupBy, labelKey, signsDiffer, spellingKey } from './names.js'
 
-export interface ScenarioCoverage extends Scenario {
+interface ScenarioCoverage extends Scenario {
   covered: boolean
   by: 'marker' | 'name' | null
   /** The file of the test that covers it. */

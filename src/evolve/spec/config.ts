@@ -10,7 +10,7 @@ import type { Env, Provider } from '../../options/options.js'
 import { CONFIG_FILES, ConfigFile, type Key } from './config-file.js'
 import { hasService, orchestrationOf, type Service, serviceOf } from './service.js'
 
-export type Phase = 'plan' | 'test' | 'implement' | 'review'
+type Phase = 'plan' | 'test' | 'implement' | 'review'
 
 export interface ConfigFlags {
   provider?: string
