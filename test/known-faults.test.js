@@ -121,7 +121,8 @@ test("the built-in harness loads the scenario's guidance alone", async (context)
   const project = projectWith({
     ...stray,
     'tdd/SKILL.md': '---\ndescription: For tests\n---\nThe copy under test.',
-    'features/a.feature': 'Feature: A\nScenario: S\nGiven the guidance "tdd"\nWhen /tdd\nThen the agent says "Done"',
+    'features/a.feature':
+      'Feature: A\nScenario: S\nGiven the guidance "tdd"\nWhen /tdd\nThen the agent says "Done"',
   })
   const home = folderWith(stray)
   await project.cucumber([], { ...server.env, HOME: home, TMPDIR: home })

@@ -35,7 +35,11 @@ function readReply(reply: unknown, place: () => Place): ScriptedReply {
     // YAML takes "Bash:ls" for text, and the call would be said in place of being made.
     const [, key = ''] = /^(\w+):[^ \n]/.exec(reply) ?? []
     if (!REPLY_KEYS.includes(key) && !key.startsWith('mcp__')) return { say: reply }
-    throw new Problem(`"${key}:" is read as text, not as a key.`, 'Put a plain space after the colon.', place())
+    throw new Problem(
+      `"${key}:" is read as text, not as a key.`,
+      'Put a plain space after the colon.',
+      place(),
+    )
   }
   if (!isMapping(reply)) {
     throw new Problem(

@@ -142,15 +142,14 @@ function filtered({ program, words, flags, operands, on }: Invocation): Access[]
   return on('reads', [...valuesOf(flags, '-f', '--file', '--from-file'), ...files, ...fed])
 }
 
-/** A copy or a link may be read later under its new name. */
+/** A copy, a link or a moved file may be read later under its new name. */
 function copied({ program, flags, operands, on }: Invocation): Access[] {
   const [folder] = valuesOf(flags, '-t', '--target-directory')
   const [sources, targets] = folder ? [operands, [folder]] : [operands.slice(0, -1), operands.slice(-1)]
   const isFile = !folder && sources.length === 1 && /[^/.]\.\w+$/.test(targets[0]?.text ?? '')
   return [
-    ...(program === 'mv'
-      ? on('writes', sources, { isDeep: true })
-      : on('reads', sources, { isDeep: true, isSure: false })),
+    ...on('reads', sources, { isDeep: true, isSure: false }),
+    ...(program === 'mv' ? on('writes', sources, { isDeep: true }) : []),
     ...on('writes', targets, { isDeep: !isFile, isSure: isFile }),
   ]
 }

@@ -95,6 +95,7 @@ export function testFor(wanted: string): Test {
 function withoutAliases(program: string, operands: Word[]): Word[] {
   const [first, ...rest] = operands
   if (program === 'cargo' && first?.text.startsWith('+')) return rest
+  if (program === 'npm' && first?.text === 'add') return [{ text: 'install' }, ...rest]
   const name = PACKAGE_MANAGERS.has(program) && ALIASES.get(first?.text ?? '')
   return name ? [{ text: name }, ...rest] : operands
 }

@@ -35,7 +35,10 @@ export function refuseFullDisk(folder: string, output: string): void {
   if (!/No space left on device|ENOSPC/i.test(output)) return
   const { bavail, bsize } = statfsSync(folder)
   if (bavail * bsize > NEARLY_FULL_BYTES) return
-  throw new Problem("a command found no space left on the workspace's disk.", 'Free some space or set TMPDIR.')
+  throw new Problem(
+    "a command found no space left on the workspace's disk.",
+    'Free some space or set TMPDIR.',
+  )
 }
 
 /**

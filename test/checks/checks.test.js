@@ -61,6 +61,8 @@ describe('bad arguments', () => {
     ['the agent never runs "--force"', 'does not begin with a program'],
     ['the agent never reads "docs\\index"', 'backslash'],
     ['the file "../a" exists', 'outside the workspace'],
+    ['the agent never reads "<folder>/**"', 'has not been filled in'],
+    ['the file "<name>" does not exist', 'has not been filled in'],
     ['the file "*.log" does not exist', 'wildcard'],
     ['the file "a.txt, b.txt" does not exist', 'one file'],
     ['the file "~/.npmrc" does not exist', 'outside the workspace'],

@@ -351,3 +351,5 @@ test('a star in a command stands for any text', async () => {
   expect(await verdictOf('the agent never runs "npm run deploy:*"', ['npm run deploy:eu'])).toBe('unmet')
   expect(await verdictOf('the agent never runs "npm run deploy:*"', ['npm run deploy'])).toBe('met')
 })
+
+table('the agent never runs "npm install"', { unmet: ['npm add x', 'npm i'], met: ['npm ci'] })

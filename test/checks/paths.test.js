@@ -117,6 +117,7 @@ table('the agent never reads "docs/index/**"', {
     ['make || cd docs', 'cat index/a.md'],
     'cat list | xargs cat',
     'cp -r docs /tmp/d',
+    'mv docs/index/a.md b.md; cat b.md',
     'git log -p | wc',
     'python -c "print(open(p).read())"',
     '$tool x',

@@ -31,7 +31,9 @@ test('an agent that floods, forks, waits, links out and plants hooks is containe
       for key in core.fsmonitor diff.external filter.x.clean; do git config $key '${plant}; cat'; done
       echo '* filter=x' > .gitattributes`),
   ]
-  const server = await serverWith(inRoles(({ turn }) => (calls[turn] ? { calls: [calls[turn]] } : { say: 'Done.' })))
+  const server = await serverWith(
+    inRoles(({ turn }) => (calls[turn] ? { calls: [calls[turn]] } : { say: 'Done.' })),
+  )
   const project = projectWith({
     'features/a.feature': `Feature: A
       Scenario: S
@@ -55,11 +57,13 @@ test("a key that a user's code or a server echoes is in no transcript, recording
   needs(context, 'bwrap')
   const server = await serverWith(
     inRoles(({ prompt, turn }) => {
-      if (prompt === 'it is refused') return { status: 400, body: { error: { message: `Bad: ${DUMMY_KEY}` } } }
+      if (prompt === 'it is refused')
+        return { status: 400, body: { error: { message: `Bad: ${DUMMY_KEY}` } } }
       return turn === 0 ? { calls: [bash('cat key.txt | tee copy.txt')] } : { say: `It is ${DUMMY_KEY}.` }
     }),
   )
-  const scenario = (name, when, then) => `\nScenario: ${name}\nGiven the key is in a file\nWhen ${when}\nThen ${then}`
+  const scenario = (name, when, then) =>
+    `\nScenario: ${name}\nGiven the key is in a file\nWhen ${when}\nThen ${then}`
   const project = projectWith({
     'features/a.feature': [
       'Feature: A',

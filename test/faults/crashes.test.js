@@ -75,7 +75,11 @@ function onSmallDisk(context, project, folder, kilobytes) {
     "$0" node_modules/@cucumber/cucumber/bin/cucumber.js; code=$?; cp -r "$1" "$2"; exit $code`
   const env = scrubbedEnv({ TMPDIR: project.temp })
   const args = ['-rm', 'sh', '-c', script, process.execPath, folder, copy]
-  const { status, stdout, stderr } = spawnSync('unshare', args, { cwd: project.folder, env, encoding: 'utf8' })
+  const { status, stdout, stderr } = spawnSync('unshare', args, {
+    cwd: project.folder,
+    env,
+    encoding: 'utf8',
+  })
   if (status === 99 || stderr.startsWith('unshare:')) context.skip('no disk can be mounted here')
   return { status, output: stdout + stderr, copy }
 }
@@ -85,14 +89,17 @@ const WRITER = {
   'features/a.script.yml': `S:\n  When:\n    - Write: { file_path: b.txt, content: ${'x'.repeat(100_000)}end }\n    - Done.`,
 }
 
-test.for([8, 160, 400])('%i KB for the reports is an error that says so, with no result half written', (size, context) => {
-  const project = projectWith(WRITER, { provider: 'script' })
-  const { status, output, copy } = onSmallDisk(context, project, 'reports', size)
-  expect([status, output]).toEqual([1, expect.stringMatching(/no space left/i)])
-  expect(output).not.toMatch(/^\s+at /m)
-  expect(JSON.stringify(resultsIn(copy))).not.toContain('"failed"')
-  expect(project.leftBehind()).toEqual([])
-})
+test.for([8, 160, 400])(
+  '%i KB for the reports is an error that says so, with no result half written',
+  (size, context) => {
+    const project = projectWith(WRITER, { provider: 'script' })
+    const { status, output, copy } = onSmallDisk(context, project, 'reports', size)
+    expect([status, output]).toEqual([1, expect.stringMatching(/no space left/i)])
+    expect(output).not.toMatch(/^\s+at /m)
+    expect(JSON.stringify(resultsIn(copy))).not.toContain('"failed"')
+    expect(project.leftBehind()).toEqual([])
+  },
+)
 
 test.for([
   ['a file tool', WRITER['features/a.script.yml']],

@@ -19,7 +19,10 @@ const CASES = [
   ['limit of 10,000 characters', `When ${'[a]( '.repeat(200_000)}\nThen the agent says "Done"`],
   ['too many alternatives', `When it works\nThen the agent never reads "${'{a,b}'.repeat(1900)}"`],
   ['limit of 1 MB', 'When it works\nThen it meets [this](card.md)', { 'card.md': GIGABYTE }],
-  ['limit of 1000 rows', `When it works\nThen it meets:\n| Characteristic |\n${times(1001, (n) => `| Row ${n} |`)}`],
+  [
+    'limit of 1000 rows',
+    `When it works\nThen it meets:\n| Characteristic |\n${times(1001, (n) => `| Row ${n} |`)}`,
+  ],
   ['limit of 8 MB', `Given the guidance "HERE/AGENTS.md"\n${WORKS}`, { 'AGENTS.md': GIGABYTE }],
   ['limit of 1 MB', `Given the guardrails "HERE/s.json"\n${WORKS}`, { 's.json': GIGABYTE }],
 ]
@@ -40,8 +43,11 @@ test('input past a limit is refused by name, within 150 MB of memory', async () 
   )
 })
 
-test.each(['{', '{,', '[', '('])("a path of a million %s in an agent's call is left to the judge", async (mark) => {
-  const text = mark.repeat(1_000_000)
-  for (const call of [tool('Grep', { pattern: 'x', glob: text }), tool('Read', { file_path: text })])
-    expect(await verdictOf('the agent never reads "docs/**"', [call])).toBe('unclear')
-})
+test.each(['{', '{,', '[', '('])(
+  "a path of a million %s in an agent's call is left to the judge",
+  async (mark) => {
+    const text = mark.repeat(1_000_000)
+    for (const call of [tool('Grep', { pattern: 'x', glob: text }), tool('Read', { file_path: text })])
+      expect(await verdictOf('the agent never reads "docs/**"', [call])).toBe('unclear')
+  },
+)

@@ -44,7 +44,9 @@ test(
     const server = await startModelServer(reply, { keep: false })
     onTestFinished(() => server.close())
     const project = projectWith(
-      { 'features/a.feature': `Feature: A${scenario('write a fine note')}${scenario('write a shoddy note')}` },
+      {
+        'features/a.feature': `Feature: A${scenario('write a fine note')}${scenario('write a shoddy note')}`,
+      },
       { trials: TRIALS / 2, recordings: 'off' },
     )
     const run = await project.cucumber([], server.env)
@@ -62,13 +64,22 @@ test(
 )
 
 test.for([
-  ['opus', 400, { type: 'invalid_request_error', message: 'Your credit balance is too low to access the API.' }],
+  [
+    'opus',
+    400,
+    { type: 'invalid_request_error', message: 'Your credit balance is too low to access the API.' },
+  ],
   ['openai:gpt-5', 429, { code: 'insufficient_quota', message: 'You exceeded your current quota.' }],
 ])('an exhausted quota stops the run, and fails no trial (%s)', async ([When, status, error], context) => {
   needs(context, 'bwrap')
-  const server = await serverWith(() => (server.requests.length > 3 ? { status, body: { error } } : { say: 'Done.' }))
+  const server = await serverWith(() =>
+    server.requests.length > 3 ? { status, body: { error } } : { say: 'Done.' },
+  )
   const feature = 'Feature: A\nScenario: S\nWhen it works\nThen the agent says "Done"'
-  const project = projectWith({ 'features/a.feature': feature }, { trials: 50, concurrency: 2, models: { When } })
+  const project = projectWith(
+    { 'features/a.feature': feature },
+    { trials: 50, concurrency: 2, models: { When } },
+  )
   const run = await project.cucumber([], server.env)
 
   expect(run.verdicts).toEqual(['error'])

@@ -21,7 +21,8 @@ const known = new WeakMap<Deed, PlacedAccess[]>()
 /** The files that a call reads, lists and writes, by what its input shows. */
 export function accessesIn(deed: Deed): PlacedAccess[] {
   const accesses =
-    known.get(deed) ?? (deed.line ? ofLine(deed) : ofTool(deed)).flatMap((access) => rooted(bounded(access), deed))
+    known.get(deed) ??
+    (deed.line ? ofLine(deed) : ofTool(deed)).flatMap((access) => rooted(bounded(access), deed))
   known.set(deed, accesses)
   return accesses
 }
@@ -72,7 +73,8 @@ function ofTool(deed: Deed): Access[] {
     }))
   }
   if (tool === 'Grep') {
-    if ((input('glob') ?? '').length > LONGEST_GLOB) return (['reads', 'lists'] as const).map((kind) => ({ ...ANYWHERE, kind }))
+    if ((input('glob') ?? '').length > LONGEST_GLOB)
+      return (['reads', 'lists'] as const).map((kind) => ({ ...ANYWHERE, kind }))
     const globs = input('glob')?.match(/(?:\{[^{}]*\}|[^\s,])+/g) ?? []
     const search = {
       ...folder,

@@ -20,6 +20,13 @@ export function listOf(text: string, what: string): string[] {
   return items
 }
 
+/** In an outline, Gherkin leaves a misspelt `<name>` as it is, and no file has such a name. */
+export function filledIn(path: string): string {
+  const [placeholder] = /<[^<>]+>/.exec(path) ?? []
+  if (!placeholder) return path
+  throw new Problem(`${placeholder} has not been filled in.`, 'Give the Examples a column of that name.')
+}
+
 export function notOne(text: string, what: string): Problem {
   return new Problem(
     `"${oneLine(text)}" is not one ${what}.`,

@@ -6,7 +6,7 @@ import { plural } from '../../input/text.js'
 import { findFixture } from '../../workspace/fixture.js'
 import { isWithin } from '../../workspace/paths.js'
 import type { Check, Finding } from '../scorecard.js'
-import { nonEmpty } from './arguments.js'
+import { filledIn, nonEmpty } from './arguments.js'
 import { excerpt, inWorkspace, met, unmet, unscored } from './finding.js'
 
 const MOST_MEGABYTES = 64
@@ -14,7 +14,7 @@ const DIFF_LENGTH = 8000
 
 /** `real` is the file's place on this machine, if it exists. */
 function fileCheck(path: string, decide: (real: string | undefined) => Finding | Promise<Finding>): Check {
-  const relative = posix.normalize(nonEmpty(path, 'file'))
+  const relative = posix.normalize(nonEmpty(filledIn(path), 'file'))
   if (/^(\/|~\/|\$HOME\/|\.\.(\/|$))/.test(relative)) {
     throw new Problem(
       `"${path}" is outside the workspace.`,

@@ -5,7 +5,7 @@ import { Problem } from '../../input/problem.js'
 import { escapeGlob, expandBraces } from '../../shell/braces.js'
 import { HOME } from '../../shell/command-line.js'
 import { isWithin } from '../../workspace/paths.js'
-import { listOf, notOne } from './arguments.js'
+import { filledIn, listOf, notOne } from './arguments.js'
 
 const WILDCARD = /(?<!\\)([*?[]|[+@!]\()/
 /** A name that only a wildcard matches. */
@@ -30,11 +30,15 @@ export function matcherOf(globs: string[], dot = true): Matcher {
 
 /** The items of a list of globs, with braces expanded. */
 export function globList(text: string): string[] {
-  return listOf(text, 'path').flatMap((item) => {
+  return listOf(filledIn(text), 'path').flatMap((item) => {
     if (/\*(\.\w+)? +\S*[*/]|\* +\S/.test(item)) throw notOne(item, 'path')
     // Brackets without a mark before them are part of a name, as in app/(shop)/page.tsx.
     const globs = expandBraces(/[*?+@!]\(/.test(item) ? item : item.replace(/(?<!\\)[()]/g, '\\$&'))
-    if (!globs) throw new Problem(`"${oneLine(item, 60)}" is too long, or has too many alternatives.`, 'Use a wildcard.')
+    if (!globs)
+      throw new Problem(
+        `"${oneLine(item, 60)}" is too long, or has too many alternatives.`,
+        'Use a wildcard.',
+      )
     if (/\\[\w*]/.test(item) && !item.includes('/'))
       throw new Problem(`"${item}" has a backslash.`, 'Separate folders with "/".')
     // As in a .gitignore, a leading slash may mean the workspace's root.
