@@ -24,8 +24,11 @@ export async function schedule(run: Run, { all }: { all?: boolean }): Promise<Sc
 /** Builds scenarios side by side, and adds each outcome to the list. After an error it starts no more. */
 export async function orchestrate(run: Run, scope: { all?: boolean }, outcomes: Outcome[]): Promise<void> {
   if ((await queueAt(run, await run.cleanTip())).length > 0) run.assertCast()
-  if (!(await repairFirst(run, outcomes))) return
-  const { slots: waiting, taken } = await schedule(run, scope)
+  // The order does not depend on the suite, so the model is asked while that runs.
+  const [repaired, planned] = [repairFirst(run, outcomes), schedule(run, scope)]
+  await Promise.allSettled([repaired, planned])
+  const [isSound, { slots: waiting, taken }] = await Promise.all([repaired, planned])
+  if (!isSound) return
   const running = new Map<Scenario, Promise<void>>()
   const errors: unknown[] = []
   let left = taken

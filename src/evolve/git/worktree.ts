@@ -24,6 +24,7 @@ export class Excess extends Problem {
 export class Worktree {
   private readonly git: Git
   private readonly state: string
+  private head?: string
 
   /** Takes up one that `add` made. The folder's name begins `rehearsal-`. */
   constructor(
@@ -40,12 +41,14 @@ export class Worktree {
   async add(commit: string): Promise<void> {
     const add = ['worktree', 'add', '-q', '--detach', '--no-checkout', '--lock', this.path, commit]
     await this.repository.locks.holding('worktrees', () => this.repository.git.text(add))
+    this.head = commit
   }
 
   /** Makes every tracked file as it is in `commit`. */
   async moveTo(commit: string): Promise<void> {
     await this.git.text(['read-tree', '--reset', '-u', commit])
-    await this.git.text(['update-ref', '--no-deref', 'HEAD', commit])
+    if (commit !== this.head) await this.git.text(['update-ref', '--no-deref', 'HEAD', commit])
+    this.head = commit
   }
 
   untracked(): Promise<string[]> {
