@@ -141,7 +141,7 @@ async function briefInputs(
       builtinDigest(site, backstage),
     )
   const variables = site.sandbox === 'off' ? [] : site.sandbox.env.map((name) => archive.variable(name))
-  return joinKeys({ inputs }, await castInputs(brief, site.env, mode === 'replay'), ...variables)
+  return joinKeys({ inputs }, await castInputs(brief, archive, mode === 'replay'), ...variables)
 }
 
 function markCommands(changes: readonly FileChange[], events: Transcript): FileChange[] {

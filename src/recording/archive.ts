@@ -2,7 +2,7 @@ import { posix, resolve } from 'node:path'
 import type { Backstage } from '../agent/agent.js'
 import type { Site } from '../workspace/workspace.js'
 import { variableInput } from './harness-inputs.js'
-import type { Key } from './inputs.js'
+import { digestOf, type Key } from './inputs.js'
 import { type Named, safeName, ScenarioNames } from './names.js'
 import type { StockHashes } from './premises.js'
 import { Reel } from './reel.js'
@@ -22,6 +22,7 @@ export class Archive {
   readonly place: string
   private readonly folder: string
   private readonly names: ScenarioNames
+  private readonly digests = new Map<string | object, string>()
   private readonly known = new Map<string, unknown>()
 
   constructor(
@@ -46,6 +47,13 @@ export class Archive {
     const key = JSON.stringify(what)
     if (!this.known.has(key)) this.known.set(key, make())
     return this.known.get(key) as Value
+  }
+
+  /** The digest of one of Rehearsal's own long texts or schemas, which every step would otherwise work out anew. */
+  digestOf(constant: string | object): string {
+    const known = this.digests.get(constant) ?? digestOf(constant)
+    this.digests.set(constant, known)
+    return known
   }
 
   variable(name: string): Partial<Key> {

@@ -46,8 +46,6 @@ function rankOf(path: string, { kind, mtimeMs }: Item): number {
 
 function hasChanged(path: string, item: Item, premises: Premises, { before, since }: Watch): boolean {
   const old = before.get(path)
-  // Nothing listens on a socket once its step is over.
-  if (item.kind === 'other' && path.startsWith('/')) return false
   if (!old) return item.kind !== 'folder' || item.isEmpty === true || !pathInRepository(`${path}/x`)
   if (old.kind !== item.kind || old.mode !== item.mode) return true
   if (item.kind === 'folder' || pathInRepository(path)?.startsWith('objects/')) return false

@@ -59,6 +59,8 @@ export interface TrialFile {
   damage?: string
   /** Set when a later Rehearsal wrote it. */
   laterVersion?: number
+  /** Whether anything in it stands for a local path. */
+  hasMarks?: boolean
 }
 
 export function sealed({ step, ...rest }: Omit<Recording, 'seal'>): Recording {
@@ -96,6 +98,7 @@ export function parseTrialFile(text: string): TrialFile {
   return {
     heading: { feature, scenario, example: example as string[] | undefined, trial },
     recordings: recordings.filter((_, at) => faults[at] === undefined) as Recording[],
+    hasMarks: /⟦|\\u27e6/i.test(text),
     damage: faults.find((fault) => fault !== undefined),
   }
 }

@@ -7,7 +7,7 @@ const HAS_MORE_FLAGS = 0x4000
 
 /** The path within its repository of a file in a `.git` folder, or in a bare repository such as `origin.git`. */
 export function pathInRepository(path: string): string | undefined {
-  return /(?:^|\/)[^/]*\.git\/(?:(?:modules|worktrees)\/[^/]+\/)?(.+)$/.exec(path)?.[1]
+  return /\.git\/(?:(?:modules|worktrees)\/[^/]+\/)?(.+)$/.exec(path)?.[1]
 }
 
 /**

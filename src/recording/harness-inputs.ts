@@ -9,16 +9,22 @@ import { SCRIPTED } from '../model/script.js'
 import { DEFAULTS, type Env } from '../options/options.js'
 import { createWorkspace } from '../workspace/create.js'
 import type { Site, Workspace } from '../workspace/workspace.js'
+import type { Archive } from './archive.js'
 import { digest, digestOf, type Key } from './inputs.js'
 
 export const ENDPOINT = 'the endpoint'
 export const CLIENT_VERSION = "the client's version"
 
 /** Who plays, where, and within which limits. With `offline`, no client is asked for its version. */
-export async function castInputs(brief: Brief, env: Env, offline: boolean): Promise<Key> {
-  const { cast, effort, limits, instructions, tools = [], output, tuning } = brief
+export async function castInputs(brief: Brief, archive: Archive, offline: boolean): Promise<Key> {
+  const { env } = archive.site
+  const { cast, effort, limits, instructions = '', tools = [], output, tuning } = brief
   const { harness } = brief
-  const baseUrl = cast.provider === 'claude-code' ? env.ANTHROPIC_BASE_URL : endpointOf(cast, env).baseUrl
+  const endpoint = archive.once(['endpoint', cast.provider], () =>
+    shownEndpoint(
+      cast.provider === 'claude-code' ? (env.ANTHROPIC_BASE_URL ?? '') : endpointOf(cast, env).baseUrl,
+    ),
+  )
   const key: Key = {
     inputs: {
       'the model': `${cast.provider}:${cast.id}`,
@@ -26,13 +32,13 @@ export async function castInputs(brief: Brief, env: Env, offline: boolean): Prom
       'the effort': effort ?? 'default',
       'the limits': `${limits.turns} turns, ${limits.seconds} s, $${limits.stepUsd}, ${limits.tokens ?? 'any'} tokens`,
       "Rehearsal's instructions for the role": digestOf([
-        instructions,
+        archive.digestOf(instructions),
         tools.map(({ name, description, inputSchema }) => [name, description, inputSchema]),
-        output,
+        output && archive.digestOf(output),
         tuning,
       ]),
     },
-    machine: { [ENDPOINT]: shownEndpoint(baseUrl ?? '') },
+    machine: { [ENDPOINT]: endpoint },
   }
   if (harness !== 'builtin' && !offline)
     key.machine[CLIENT_VERSION] = (await clientVersion(harness, env)) ?? 'unknown'

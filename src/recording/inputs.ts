@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto'
+import { hash as hashOnce } from 'node:crypto'
 import { oneLine } from '../input/escape.js'
 import { plural } from '../input/text.js'
 
@@ -14,7 +14,7 @@ export interface Key {
 }
 
 export function digest(content: string | Buffer): string {
-  return createHash('sha256').update(content).digest('hex').slice(0, 16)
+  return hashOnce('sha256', content).slice(0, 16)
 }
 
 export function digestOf(value: unknown): string {

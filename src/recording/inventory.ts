@@ -13,7 +13,7 @@ export const CACHE =
 
 /** The same in the home and temp folders, where nothing else is looked at, and the harness's copy of a plugin. */
 const OUTER_CACHE =
-  /^\/(home|tmp)\/([^/]*cache[^/]*|\.npm|\.claude|\.codex|jest(_\w+)?|pytest-of-[^/]+|hsperfdata_[^/]+|tsx-\d+|claude[^/]*|codex[^/]*|go-build\d*|\.config\/go|Library)$/i
+  /^\/(home|tmp)\/([^/]*cache[^/]*|\.npm|\.claude|\.codex|jest(_\w+)?|pytest-of-[^/]+|hsperfdata_[^/]+|tsx-\d+|claude[^/]*|cc-socks|codex[^/]*|go-build\d*|\.config\/go|Library)$/i
 
 export interface Item {
   /** `other` is a pipe, a socket, a device or something unreadable. */
@@ -62,6 +62,8 @@ export async function takeStock(
         place,
         attempt(() => lstatSync(place)),
       )
+      // Sockets there belong to programs that end with their step.
+      if (item.kind === 'other' && lead.startsWith('/')) continue
       inventory.set(parent + name, item)
       if (item.kind === 'folder') folders.push([`${parent}${name}/`, item])
       if (inventory.size % FILES_BETWEEN_PAUSES === 0) await setImmediate()

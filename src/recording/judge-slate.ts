@@ -72,7 +72,7 @@ export class JudgeSlate {
   /** Sets `replayed`, or returns how the step differs from its own recording. */
   private async find(prompt: string, signal: AbortSignal): Promise<string[]> {
     const { recorder, step, brief } = this
-    const cast = await castInputs(brief, recorder.archive.site.env, recorder.mode === 'replay')
+    const cast = await castInputs(brief, recorder.archive, recorder.mode === 'replay')
     const key = (this.key = joinKeys({ inputs: this.promptInputs(prompt) }, cast))
     let own: string[] | undefined
     for (const recording of recorder.candidates(step)) {

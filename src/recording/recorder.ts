@@ -111,17 +111,17 @@ export class Recorder {
 
   /** How the key differs from the recorded one. */
   compare(recorded: Key, key: Key): string[] {
-    const now = this.neutral(key)
-    // A secret is often missing where recordings are replayed, so its being there or not says nothing.
-    const inputs = Object.entries(now.inputs).filter(
-      ([name]) => !name.startsWith('the variable ') || !recorded.machine[name],
-    )
-    if (this.mode === 'replay') return differences(recorded.inputs, Object.fromEntries(inputs))
-    return differences({ ...recorded.inputs, ...recorded.machine }, { ...now.inputs, ...now.machine })
+    const found = this.differences(recorded, key)
+    // An input's name seldom holds a local path, so that is looked into only on a mismatch.
+    return found.length === 0 ? found : this.differences(recorded, this.premises.portable.export(key))
   }
 
-  private neutral({ inputs, machine }: Key): Key {
-    return this.premises.portable.export({ inputs, machine })
+  private differences(recorded: Key, { inputs, machine }: Key): string[] {
+    if (this.mode !== 'replay')
+      return [...differences(recorded.inputs, inputs), ...differences(recorded.machine, machine)]
+    // A secret is often missing where recordings are replayed, or has a stand-in.
+    const comparable = Object.entries(inputs).filter(([name]) => !Object.hasOwn(recorded.machine, name))
+    return differences(recorded.inputs, Object.fromEntries(comparable))
   }
 
   /** Why the step goes live, where that is news. In `replay` it throws. */
@@ -150,7 +150,7 @@ export class Recorder {
   /** A recording as this trial is to play it. */
   open(recording: Recording, step: string): Recording {
     if (recording.step !== step && this.mode === 'auto') attempt(() => this.reel.save({ ...recording, step }))
-    return this.premises.portable.import(recording)
+    return this.reel.found.hasMarks ? this.premises.portable.import(recording) : recording
   }
 
   /** Resolves to the recording's seal, or to why there is none. A verdict that was paid for never depends on it. */

@@ -34,8 +34,7 @@ export function recordingsIn(folder) {
 const textOf = (files) => files.map((file) => readFileSync(file, 'utf8')).join('')
 
 /** The sources of the steps in which a model had a part. */
-export const sourcesOf = (trial) =>
-  trial.steps.map(({ source }) => source).filter((source) => source !== 'code')
+const sourcesOf = (trial) => trial.steps.map(({ source }) => source).filter((source) => source !== 'code')
 
 /** A project and its scripted server. Each `run` is a real cucumber-js, and counts the model calls that it made. */
 export async function suiteWith(files, handler = inRoles(), options = {}) {
