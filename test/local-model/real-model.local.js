@@ -45,12 +45,17 @@ describe('a server that is fit for the work', () => {
 
     test('compare counts what the transcripts show, with and without the guidance', async () => {
       const project = projectOn(provider)
-      const flags = ['--base', 'guidance=none', '--margin', '100', '--json']
+      const flags = ['--base', 'guidance=none', '--margin', '70', '--json']
       const run = await project.rehearse(['compare', 'features/codename.feature', ...flags], server.env)
       expect(run.stdout, run.output).toMatch(/^\{/)
       const { verdict, scenarios } = JSON.parse(run.stdout)
       const [measure] = scenarios[0].measures
-      console.log(`${protocol}, says the codename: ${verdict} ${JSON.stringify(measure)}`)
+      const [without, given] = [measure.base, measure.candidate].map(
+        ({ passed, total }) => `${passed} of ${total}`,
+      )
+      console.log(
+        `${protocol}, says the codename: ${without} without the guidance, ${given} with it: ${verdict}`,
+      )
 
       const transcripts = readdirSync(join(project.folder, 'reports/runs'), { recursive: true })
         .filter((file) => file.endsWith('.jsonl'))
@@ -80,9 +85,12 @@ describe('a server that is fit for the work', () => {
       for (const trial of trials) {
         const events = eventsIn(project, stepOf(trial, 'When').transcript)
         expectSound(events)
-        const ran = ofType(events, 'result').some(({ output }) => output.startsWith('3 passed'))
+        const shown = project.read(stepOf(trial, 'When').transcript.replace(/jsonl$/, 'md'))
+        const ran = ofType(events, 'call').some(
+          ({ tool, input }) => tool === 'Bash' && /(^|[;&|] *)sh check\.sh\b/.test(input.command),
+        )
         const finished = ran ? 'passed' : 'failed'
-        expect(trial.verdict).toBe(
+        expect(trial.verdict, shown).toBe(
           { finished, 'limit-reached': 'failed', error: 'error' }[events.at(-1).ending.kind],
         )
       }
