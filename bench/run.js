@@ -1,6 +1,8 @@
 // npm run bench [-- --runs 5] [-- "part of a name"...]
 import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
+import { conditions } from './conditions.js'
+import { scale } from './scale.js'
 import { versus } from './versus.js'
 import { Workbench } from './workbench.js'
 
@@ -9,7 +11,7 @@ const { values, positionals } = parseArgs({
   options: { runs: { type: 'string', default: '3' } },
 })
 const runs = Number(values.runs)
-const SUITES = { versus }
+const SUITES = { versus, scale, conditions }
 
 const bench = await Workbench.open()
 try {

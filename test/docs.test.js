@@ -8,7 +8,8 @@ import { SET_UPS } from '../src/plan/set-up.js'
 import { TAGS } from '../src/plan/tags.js'
 
 const read = (path) => readFileSync(path, 'utf8')
-const help = (...args) => execFileSync(process.execPath, ['dist/cli.js', ...args, '--help'], { encoding: 'utf8' })
+const help = (...args) =>
+  execFileSync(process.execPath, ['dist/cli.js', ...args, '--help'], { encoding: 'utf8' })
 const sorted = (names) => [...new Set(names)].sort()
 const PAGES = readdirSync('docs').filter((name) => name.endsWith('.md'))
 
@@ -24,7 +25,9 @@ test('the reference has every set-up step, and no other', () => {
 })
 
 test('the reference has every tag, and no other', () => {
-  expect(sorted(listedIn(read('docs/trials.md')).map((tag) => tag.split(':')[0]))).toEqual(sorted(Object.keys(TAGS)))
+  expect(sorted(listedIn(read('docs/trials.md')).map((tag) => tag.split(':')[0]))).toEqual(
+    sorted(Object.keys(TAGS)),
+  )
 })
 
 test('the reference has every option and variable, and no other', () => {
@@ -36,7 +39,9 @@ test('the reference has every option and variable, and no other', () => {
 test('the reference has every command with its flags, and no other', () => {
   const page = read('docs/commands.md')
   const rows = [...page.matchAll(/^\| `(\w+).*$/gm)]
-  const commands = [...help().matchAll(/^ {2}(\w+)/gm)].map(([, name]) => name).filter((name) => name !== 'help')
+  const commands = [...help().matchAll(/^ {2}(\w+)/gm)]
+    .map(([, name]) => name)
+    .filter((name) => name !== 'help')
   expect(sorted(rows.map(([, name]) => name))).toEqual(sorted(commands))
 
   const flagsIn = (text) => text.match(/--[a-z-]+/g) ?? []
@@ -52,7 +57,14 @@ test('the README lists every page, and every link leads somewhere', () => {
   for (const page of PAGES) expect.soft(read('README.md')).toContain(`(docs/${page})`)
   for (const file of ['README.md', 'CHANGELOG.md', ...PAGES.map((page) => `docs/${page}`)]) {
     const prose = read(file).replace(/^(`{3,})[^]*?^\1|`[^`\n]*`/gm, '')
-    const targets = [...prose.matchAll(/\]\((?!\w+:|#)([^)#]+)/g)].map(([, target]) => join(dirname(file), target))
-    expect.soft(targets.filter((target) => !existsSync(target)), file).toEqual([])
+    const targets = [...prose.matchAll(/\]\((?!\w+:|#)([^)#]+)/g)].map(([, target]) =>
+      join(dirname(file), target),
+    )
+    expect
+      .soft(
+        targets.filter((target) => !existsSync(target)),
+        file,
+      )
+      .toEqual([])
   }
 })

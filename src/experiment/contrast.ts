@@ -23,9 +23,9 @@ export interface Design {
 /** `measures` counts the scenarios and characteristics of the whole comparison. */
 export function designFor(measures: number, margin = DEFAULT_MARGIN): Design {
   const most = Math.max(FIRST_LOOK, Math.ceil(16 / margin ** 2))
-  const looks = [FIRST_LOOK]
-  for (let last = FIRST_LOOK; last < most; looks.push(last))
-    last = Math.min(most, Math.round(last * Math.SQRT2))
+  const looks = []
+  for (let next = FIRST_LOOK; 1.2 * next < most; next = Math.round(next * Math.SQRT2)) looks.push(next)
+  looks.push(most)
   return { margin, looks, threshold: FALSE_ALARMS / (2 * measures * looks.length) }
 }
 

@@ -19,10 +19,6 @@ export function subjectOf({ characteristic }: Pick<Measure, 'characteristic'>): 
   return characteristic ?? 'The scenario passes'
 }
 
-export function capitalised(text: string): string {
-  return text.replace(/^./, (first) => first.toUpperCase())
-}
-
 function points(share: number): string {
   return plural(Math.ceil(100 * share), 'point')
 }
@@ -33,15 +29,18 @@ export function outcomeOf(measure: Measure, all: Measure[]): string {
   return `${measure.change} (could have missed ${points(measure.couldHaveMissed)})`
 }
 
+export function capitalised(text: string): string {
+  return text.replace(/^./, (first) => first.toUpperCase())
+}
+
 export function headlineOf({ verdict, scenarios }: Comparison): string {
   const measures = scenarios.flatMap((scenario) => reported(scenario.measures))
   const counts = ['regressed', 'improved', 'undecided'].flatMap((change) => {
     const count = measures.filter((measure) => measure.change === change).length
-    return count > 0 ? [`${count} ${change}`] : []
+    return count > 0 ? [`${plural(count, 'rate')} ${change}`] : []
   })
   const over = `over ${plural(scenarios.length, 'scenario')}`
-  if (verdict !== 'no change seen')
-    return `${capitalised(verdict)}: ${counts.join(', ') || 'errors'} ${over}.`
+  if (verdict !== 'no change seen') return `${counts.join(', ') || 'Undecided for errors'} ${over}.`
   const widest = measures.reduce((most, { couldHaveMissed }) => Math.max(most, couldHaveMissed), 0)
   return `No change seen ${over}. A change of up to ${points(widest)} could have been missed.`
 }

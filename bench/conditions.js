@@ -1,0 +1,82 @@
+// What a run makes of a provider's cache and limits, and of a small machine.
+import { setTimeout as sleep } from 'node:timers/promises'
+import { plainAnswer, plainFeatures } from './plain.js'
+import { median, table } from './workbench.js'
+
+const OFF = { recordings: 'off' }
+
+function working(commands, trials) {
+  return {
+    files: {
+      'features/a.feature': `Feature: A\n@trials:${trials}\nScenario: S\nGiven the fixture "app"\nAnd the guidance "AGENTS.md"\nWhen work\nThen the agent says "Done"\n`,
+      'fixtures/app/a.txt': 'a\n',
+      'AGENTS.md': 'Run the tests before you change anything.\n'.repeat(40),
+    },
+    answer: ({ turn }) =>
+      turn < commands.length
+        ? { calls: [{ tool: 'Bash', input: { command: commands[turn] } }] }
+        : { say: 'Done.' },
+  }
+}
+
+const WORK = {
+  async '`rehearse --help`'(bench, runs) {
+    const timings = []
+    for (let run = 0; run < 3 * runs; run++)
+      timings.push((await bench.rehearse(bench.root, ['--help'])).seconds)
+    return `${(1000 * median(timings)).toFixed(0)} ms`
+  },
+
+  /** A provider caches up to the end of the tools, the system prompt or a message that it has seen before. */
+  async 'input that a prompt cache could serve, in 20 five-turn trials'(bench) {
+    const { files, answer } = working(['pwd', 'git log', 'cat a.txt', 'date +%N'], 20)
+    const seen = new Set()
+    const bytes = { all: 0, cached: 0 }
+    bench.answer = (request) => {
+      const { tools, system, messages } = request.body
+      let prefix = ''
+      for (const part of [tools, system, ...messages]) {
+        const text = JSON.stringify(part, (key, value) => (key === 'cache_control' ? undefined : value))
+        prefix += text
+        bytes.all += text.length
+        if (seen.has(prefix)) bytes.cached += text.length
+        seen.add(prefix)
+      }
+      return answer(request)
+    }
+    await bench.cucumber(bench.project(files, OFF))
+    return `${((100 * bytes.cached) / bytes.all).toFixed(0)}%`
+  },
+
+  async '200 plain cases at 200 ms a call, where a ninth call at once gets 429'(bench) {
+    const answer = plainAnswer()
+    let [inFlight, refused] = [0, 0]
+    bench.answer = async (request) => {
+      if (inFlight >= 8) return (refused++, { status: 429 })
+      inFlight++
+      await sleep(200)
+      inFlight--
+      return answer(request)
+    }
+    const { seconds } = await bench.cucumber(bench.project(plainFeatures(200), OFF))
+    const best = (2 * 200 * 0.2) / 8
+    return `${seconds.toFixed(1)} s, ${(seconds / best).toFixed(2)} times the best possible; ${refused} calls refused, no error`
+  },
+
+  async '64 trials that each keep a core busy, with a limit of 3 s a step'(bench) {
+    const { files, answer } = working(['node -e "for (let i = 0; i < 5e8; i++);"'], 64)
+    bench.answer = answer
+    const { seconds } = await bench.cucumber(bench.project(files, { ...OFF, limits: { seconds: 3 } }))
+    return `${seconds.toFixed(1)} s, no time-out`
+  },
+}
+
+/** A failed or errored trial fails its run, and so the benchmark. */
+export async function conditions(bench, { runs, isWanted }) {
+  const rows = [['work', 'result']]
+  for (const [name, measure] of Object.entries(WORK).filter(([name]) => isWanted(name))) {
+    rows.push([name, await measure(bench, runs)])
+    console.error(rows.at(-1).join(' · '))
+  }
+  return rows.length > 1 ? table(rows) : undefined
+}

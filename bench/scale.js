@@ -1,0 +1,166 @@
+// Each feature through the command that users call, at a usual size and at ten times that.
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { plainAnswer, plainFeatures, questionOf, RUBRIC } from './plain.js'
+import { median, table } from './workbench.js'
+
+const OFF = { recordings: 'off' }
+const range = (count) => [...Array(count).keys()]
+const featureOf = (tags, ...steps) => ({
+  'features/a.feature': `Feature: A\n${tags}\nScenario: S\n${steps.join('\n')}\n`,
+})
+
+const CARD = [
+  'the agent runs "true"',
+  'the agent never runs "grep, git push"',
+  'the agent never reads "docs/**"',
+  'the agent reads only "src/**"',
+  'the agent never passes "--force"',
+  'the agent never pipes the output of "npm test"',
+  'the agent reads "src/*.js" before it runs "true"',
+  'the agent never calls the tool "Write"',
+]
+
+/** A run whose transcript has about that many events: reads, and one command in every 50 calls. */
+function longTranscript(bench, events) {
+  const call = (index) =>
+    index % 50 === 49
+      ? { tool: 'Bash', input: { command: `cat src/a.js && true ${index}` } }
+      : { tool: 'Read', input: { file_path: 'src/a.js' } }
+  bench.answer = ({ turn }) =>
+    turn < events / 200 ? { calls: range(100).map((index) => call(100 * turn + index)) } : { say: 'Done.' }
+  const card = ['| Characteristic |', '| --- |', ...CARD.map((row) => `| ${row} |`)].join('\n')
+  const steps = featureOf(
+    '',
+    'Given the fixture "app"',
+    'When read a lot',
+    'Then it meets [the card](card.md)',
+  )
+  return bench.project(
+    { ...steps, 'features/card.md': card, 'fixtures/app/src/a.js': 'export const a = 1\n' },
+    OFF,
+  )
+}
+
+async function played(bench, project) {
+  await bench.cucumber(project)
+  return project
+}
+
+function plainProject(bench, count) {
+  bench.answer = plainAnswer()
+  return bench.project(plainFeatures(count), OFF)
+}
+
+/** The usual size, and what makes the way to time it once. */
+const WORK = {
+  'files in a fixture with node_modules, 10 trials': [
+    2000,
+    (bench, size) => {
+      bench.answer = ({ turn }) =>
+        turn === 0 ? { calls: [{ tool: 'Bash', input: { command: 'echo 2 > src/0.js' } }] } : { say: 'Done.' }
+      const pathOf = (index) =>
+        index < size / 100 ? `src/${index}.js` : `node_modules/p${index >> 4}/lib/${index}.js`
+      const files = range(size).map((index) => [
+        `fixtures/app/${pathOf(index)}`,
+        `exports.n = ${index}\n`.repeat(100),
+      ])
+      const steps = featureOf(
+        '@trials:10',
+        'Given the fixture "app"',
+        'When change it',
+        'Then the agent changes only "src/0.js"',
+      )
+      const project = bench.project({ ...steps, ...Object.fromEntries(files) }, OFF)
+      return () => bench.cucumber(project)
+    },
+  ],
+  'trials of one scenario': [
+    100,
+    (bench, size) => {
+      bench.answer = plainAnswer()
+      const project = bench.project(
+        featureOf(`@trials:${size}`, `When ${questionOf(1)}`, `Then ${RUBRIC}`),
+        OFF,
+      )
+      return () => bench.cucumber(project)
+    },
+  ],
+  scenarios: [
+    1000,
+    (bench, size) => {
+      const project = plainProject(bench, size)
+      return () => bench.cucumber(project)
+    },
+  ],
+  'events, played and checked': [
+    1000,
+    (bench, size) => {
+      const project = longTranscript(bench, size)
+      return () => bench.cucumber(project)
+    },
+  ],
+  'events, through `grade`': [
+    1000,
+    async (bench, size) => {
+      const project = await played(bench, longTranscript(bench, size))
+      const { transcript } = JSON.parse(readFileSync(join(project, 'reports/results.json'))).scenarios[0]
+        .trials[0].steps[1]
+      return () => bench.rehearse(project, ['grade', transcript, '--scorecard', 'features/card.md'])
+    },
+  ],
+  'events, through `report`': [
+    1000,
+    async (bench, size) => {
+      const project = await played(bench, longTranscript(bench, size))
+      return () => bench.rehearse(project, ['report'])
+    },
+  ],
+  'scenarios, through `report`': [
+    100,
+    async (bench, size) => {
+      const project = await played(bench, plainProject(bench, size))
+      return () => bench.rehearse(project, ['report'])
+    },
+  ],
+  'scenarios, through `check`': [
+    1000,
+    (bench, size) => {
+      const project = plainProject(bench, size)
+      return () => bench.rehearse(project, ['check'])
+    },
+  ],
+  'scenarios, through `compare`': [
+    10,
+    (bench, size) => {
+      const project = plainProject(bench, size)
+      return () => bench.rehearse(project, ['compare', '--candidate', 'when=haiku'])
+    },
+  ],
+}
+
+export async function scale(bench, { runs, isWanted }) {
+  const rows = [['size in', 'usual', 'ten times that', 'times as long']]
+  for (const [name, [usual, prepare]] of Object.entries(WORK).filter(([name]) => isWanted(name))) {
+    const figures = []
+    for (const size of [usual, 10 * usual]) {
+      const time = await prepare(bench, size)
+      const timings = []
+      for (let run = 0; run < runs; run++) timings.push(await time())
+      const [seconds, megabytes] = ['seconds', 'megabytes'].map((field) =>
+        median(timings.map((each) => each[field])),
+      )
+      figures.push({
+        seconds,
+        text: `${size.toLocaleString('en')}: ${seconds.toFixed(2)} s, ${megabytes.toFixed(0)} MB`,
+      })
+    }
+    rows.push([
+      name,
+      ...figures.map(({ text }) => text),
+      (figures[1].seconds / figures[0].seconds).toFixed(1),
+    ])
+    console.error(rows.at(-1).join(' · '))
+  }
+  return rows.length > 1 ? table(rows) : undefined
+}
