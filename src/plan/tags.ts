@@ -13,6 +13,7 @@ export const TAGS: Record<string, string | undefined> = {
   '@should-fail': undefined,
   '@scripted': undefined,
   '@serial': undefined,
+  '@holdout': undefined,
   '@harness': 'claude-code',
   ...Object.fromEntries(ROLES.map((role) => [`@${role.toLowerCase()}`, 'haiku'])),
 }
