@@ -1,4 +1,5 @@
 import type { Cast, JsonSchema, Model, ToolSpec } from '../model/model.js'
+import type { Models } from '../model/models.js'
 import type { Effort, Env, HarnessName, Limits } from '../options/options.js'
 import type { Ending, TranscriptSink } from '../transcript/events.js'
 import type { Workspace } from '../workspace/workspace.js'
@@ -72,7 +73,7 @@ export interface Brief {
 
 /** What all the agents of a run share. */
 export interface Backstage {
-  models: { get(cast: Cast): Model }
+  models: Pick<Models, 'get' | 'through' | 'budget' | 'stopped'>
   env: Env
   projectRoot: string
 }

@@ -1,11 +1,13 @@
 import type { CoordinatorContext, Plugin } from '@cucumber/cucumber/api'
 import { newRunId } from '../director/stage.js'
+import { Problem } from '../input/problem.js'
 import type { RehearsalOptions } from '../options/options.js'
 import { resolveOptions } from '../options/resolve.js'
 import { readInvocation } from './arguments.js'
 import { assign, type Assignment } from './assignment.js'
 import { theHouse } from './house.js'
 import { addFinallyKeyword } from './internals.js'
+import { assertReadable, lostScenariosIn } from './lost-scenarios.js'
 import type { Loaded } from './project.js'
 import { RunReporter } from './run-reporter.js'
 import { sourceOf } from './sources.js'
@@ -25,6 +27,9 @@ const plugin: Plugin<PluginOptions> = {
   coordinator(context) {
     addFinallyKeyword()
     const { onLoaded } = context.options
+    context.on('paths:resolve', ({ sourcePaths }) => {
+      for (const path of sourcePaths) assertReadable(path, context.environment.cwd)
+    })
     return onLoaded ? handOver(context, onLoaded) : conduct(context)
   },
 }
@@ -39,8 +44,11 @@ function conduct({ on, transform, options: { given }, environment: { cwd, env, s
   const reporter = dryRun
     ? undefined
     : new RunReporter(run, env, stdoutIsFree ? process.stdout : stderr, stderr)
+  const lost = watchForLost(on, isOurs)
 
   transform('pickles:order', (selected) => {
+    reporter?.refuse(lost)
+    if (lost.length > 0) return []
     const house = theHouse()
     // A bad pattern or tag expression in the user's code is found here, before anything is spent.
     supportIn(house.library, cwd)
@@ -64,12 +72,14 @@ function conduct({ on, transform, options: { given }, environment: { cwd, env, s
 
 /** Gives a command the selected scenarios, and leaves Cucumber none. */
 function handOver(
-  { transform, options: { given }, environment: { cwd, env } }: Context,
+  { on, transform, options: { given }, environment: { cwd, env } }: Context,
   onLoaded: (loaded: Loaded) => void,
 ) {
   const options = resolveOptions(given, env)
   const isOurs = tagTest(options.only, 'the option "only"')
+  const lost = watchForLost(on, isOurs)
   transform('pickles:order', (selected) => {
+    if (lost.length > 0) throw new Problem(lost.map(({ message }) => message).join('\n\n'))
     const { library } = theHouse()
     const plain = plainCodeIn(library)
     const all = selected.map(({ pickle, gherkinDocument }) => sourceOf(pickle, gherkinDocument, plain))
@@ -81,4 +91,10 @@ function handOver(
     })
     return []
   })
+}
+
+function watchForLost(on: Context['on'], isOurs: (tags: string[]) => boolean): Problem[] {
+  const lost: Problem[] = []
+  on('message', (envelope) => lost.push(...lostScenariosIn(envelope, isOurs)))
+  return lost
 }

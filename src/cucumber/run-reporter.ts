@@ -9,6 +9,7 @@ import { sweepWorkspaces } from '../workspace/create.js'
 import type { Assignment, RunSettings } from './assignment.js'
 import { Collector, type Finished } from './collector.js'
 import { onInterrupt, tellWorkersToStop } from './interrupts.js'
+import { redactInPlace } from './redact.js'
 
 type Output = NodeJS.WritableStream & { isTTY?: boolean }
 
@@ -16,6 +17,7 @@ type Output = NodeJS.WritableStream & { isTTY?: boolean }
 export class RunReporter {
   private readonly collector = new Collector()
   private readonly reports: Reports
+  private readonly redact: (text: string) => string
   private readonly announced = new Set<string>()
   private readonly pending: Finished[] = []
   private display?: ProgressDisplay
@@ -32,6 +34,7 @@ export class RunReporter {
     private readonly stderr: Output,
   ) {
     this.reports = new Reports(run)
+    this.redact = redactor(env)
     // Where support code or a BeforeAll hook throws, Cucumber exits without a word to its plugins.
     process.once('exit', this.onExit)
   }
@@ -62,7 +65,13 @@ export class RunReporter {
     this.display?.update(progress)
   }
 
+  /** Fails the run as a whole. */
+  refuse(problems: readonly Error[]): void {
+    this.collector.faults.push(...problems.map(({ message }) => message))
+  }
+
   update(envelope: Envelope): void {
+    redactInPlace(envelope, this.redact)
     if (envelope.testRunFinished) {
       this.success = envelope.testRunFinished.success
       this.display?.stop()
@@ -84,9 +93,9 @@ export class RunReporter {
     const unexplained =
       this.success !== true && this.faultless ? 'Cucumber failed the run. Its output says why.' : undefined
     const error = this.collector.faults.join('\n') || cause || unexplained
-    const summary = this.reports.finish({ error: error && redactor(this.env)(error) })
-    // Cucumber sets the exit code after this, and knows nothing of the reports.
-    if (summary.writeError) process.once('exit', () => (process.exitCode ||= 1))
+    const summary = this.reports.finish({ error })
+    // Cucumber sets the exit code after this, and knows nothing of a refusal or of reports that could not be written.
+    if (summary.verdict !== 'passed') process.once('exit', () => (process.exitCode ||= 1))
     this.out.write(`\n${formatSummary(summary, { colour: this.out.isTTY === true && !this.env.NO_COLOR })}`)
   }
 

@@ -51,6 +51,18 @@ export class Models {
     return model
   }
 
+  /** The cast's model for requests that a client wrote. They share the run's budget, and a bad key stops it too. */
+  through(cast: Cast, adapterFor: (endpoint: Endpoint) => Adapter): Model {
+    const name = `relayed ${cast.provider}:${cast.id}`
+    const known = this.models.get(name)
+    if (known) return known
+    const endpoint = endpointOf(cast, this.env)
+    const adapter = () => Promise.resolve(adapterFor(endpoint))
+    const model = new RemoteModel(cast, { endpoint, gate: new Gate(), adapter }, this.run)
+    this.models.set(name, model)
+    return model
+  }
+
   private create(cast: Cast): Model {
     const endpoint = endpointOf(cast, this.env)
     const server = this.servers.get(cast.provider) ?? this.serverAt(endpoint, cast)

@@ -1,3 +1,5 @@
+import { truncateSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { startModelServer } from '../support/model-server.js'
 import { inRoles, projectWith, running, serverWith } from '../support/project.js'
@@ -186,6 +188,21 @@ test.for([
     },
     'No database.',
   ],
+  [
+    'a title without its colon',
+    { 'features/b.feature': 'Feature: B\nScenario Lost\nThen it holds' },
+    '"Scenario Lost" is read as description',
+  ],
+  [
+    'bare carriage returns',
+    { 'features/b.feature': 'Feature: B\rScenario: S\rThen it holds' },
+    'features/b.feature: its lines end',
+  ],
+  [
+    'an outline with no rows',
+    { 'features/b.feature': 'Feature: B\nScenario Outline: S\nThen <a>\nExamples:\n| a |' },
+    'features/b.feature:2: the outline has no examples',
+  ],
   ['support code that does not load', { 'support/a.js': 'syntax error' }, 'Cucumber stopped'],
 ])('%s is an error in every report', async ([, files, cause]) => {
   const feature = 'Feature: A\nScenario: S\nThen the command "true" succeeds'
@@ -197,4 +214,14 @@ test.for([
 test('an unknown option stops the run before it starts', async () => {
   const { code, output } = await projectWith({}, { modles: {} }).startCucumber()
   expect([code, output]).toEqual([1, expect.stringContaining('Did you mean "models"?')])
+})
+
+test('a feature past the limit is refused unread', async () => {
+  const project = projectWith({ 'features/big.feature': '' })
+  truncateSync(join(project.folder, 'features/big.feature'), 2 ** 30)
+  const run = await project.rehearse(['check'])
+  expect([run.code, run.output]).toEqual([
+    2,
+    'features/big.feature: the file is over the limit of 16 MB.\nSplit it.\n',
+  ])
 })

@@ -77,17 +77,15 @@ test("a key that a user's code or a server echoes is in no transcript, recording
       import { Given, Then } from 'cucumber-rehearsal'
       const key = process.env.ANTHROPIC_API_KEY
       Given('the key is in a file', function () { writeFileSync(this.workspace + '/key.txt', key) })
-      function tell() { throw new Error('Thrown: ' + key) }
+      function tell() { this.attach?.(key); this.attach?.(Buffer.from(key), 'text/csv'); throw new Error('Thrown: ' + key) }
       Then('my step tells', tell)
       plain.Then('my plain step tells', tell)`,
   })
   const run = await project.cucumber([], server.env)
 
   expect(run.verdicts, run.output).toEqual(['error', 'failed', 'failed', 'failed'])
-  // Cucumber itself prints what a plain step throws.
-  const summary = run.stdout.slice(run.stdout.indexOf('4 scenarios ('))
-  expect(summary).toContain('Thrown: ')
-  const all = [...everythingIn(project), ['the summary', summary]]
+  expect(run.output).toContain('Thrown: ')
+  const all = [...everythingIn(project), ['the console', run.output]]
   expect(all.filter(([, text]) => text.includes(DUMMY_KEY)).map(([file]) => file)).toEqual([])
   expect(project.read('reports/results.json')).toContain('Thrown: [redacted')
 })

@@ -1,6 +1,5 @@
 import { plural } from '../../input/text.js'
 import type { Model } from '../../model/model.js'
-import type { Models } from '../../model/models.js'
 import type { Ending, GuidanceEvent, TranscriptEvent } from '../../transcript/events.js'
 import type { Snapshot } from '../../workspace/workspace.js'
 import type { Backstage, Brief, Cue } from '../agent.js'
@@ -16,7 +15,7 @@ export interface Engagement {
   /** The client's name in messages. */
   title: string
   brief: Brief
-  backstage: Backstage & { models: Partial<Pick<Models, 'budget' | 'stopped'>> }
+  backstage: Backstage
   /** The guidance that the conversation has been given. */
   loaded: GuidanceEvent[]
 }
@@ -57,7 +56,7 @@ export class Act {
       }
       // The relay has charged for the calls that went through it.
       if (event.type === 'usage' && this.engagement.brief.cast.provider === 'claude-code') {
-        backstage.models.budget?.add(event.usd ?? 0)
+        backstage.models.budget.add(event.usd ?? 0)
       }
       this.cue.transcript.record(event)
     }
@@ -93,8 +92,8 @@ export class Act {
     const { models } = this.engagement.backstage
     const limit = this.limits.reached()
     if (limit || this.script) return limit
-    models.stopped?.throwIfAborted()
-    models.budget?.assertLeft()
+    models.stopped.throwIfAborted()
+    models.budget.assertLeft()
     return undefined
   }
 

@@ -1,17 +1,11 @@
 import { type Adapter, BrokenReply, eventsOf } from '../../model/adapter.js'
 import { readAnthropicReply } from '../../model/anthropic-reply.js'
-import { Budget } from '../../model/budget.js'
-import type { Run } from '../../model/call.js'
-import { type Endpoint, endpointOf } from '../../model/cast.js'
-import { Gate } from '../../model/gate.js'
-import { PATIENCE } from '../../model/health.js'
-import type { Cast, Reply, Request } from '../../model/model.js'
-import { RemoteModel } from '../../model/remote.js'
+import type { Endpoint } from '../../model/cast.js'
+import type { Reply, Request } from '../../model/model.js'
 import { redactor } from '../../model/secrets.js'
 import { CLIENT_OPTIONS, HttpFailure, post } from '../../model/transport.js'
 import { responsesUsage } from '../../transcript/formats/codex-stream.js'
 import { type Fields, fieldsOf, stringOf } from '../../transcript/formats/stream.js'
-import type { Backstage } from '../agent.js'
 import type { Act, Engagement } from './act.js'
 import type { Answer, Asked } from './relay.js'
 
@@ -29,13 +23,6 @@ interface Passage extends Request {
   answer?: Required<Answer>
 }
 
-interface Upstream {
-  model: RemoteModel
-  run: Run
-}
-
-const upstreams = new WeakMap<Backstage['models'], Map<string, Upstream>>()
-
 /**
  * Sends a client's request to the cast's provider with the real key. It queues, retries and is paid for like
  * any other model call, and the client sees only the whole answer. Throws a Problem in an outage.
@@ -45,7 +32,8 @@ export async function forward(
   act: Act,
   { brief, backstage }: Engagement,
 ): Promise<{ answer: Answer; reply?: Reply }> {
-  const { model, run } = upstreamFor(brief.cast, backstage)
+  const { models, env } = backstage
+  const model = models.through(brief.cast, passingOn)
   const passage: Passage = { ...NO_REQUEST, asked }
   try {
     const reply = await act.limits.ask((context) =>
@@ -54,26 +42,9 @@ export async function forward(
     return { answer: { body: passage.answer?.body ?? '' }, reply }
   } catch (error) {
     const { answer } = passage
-    if (!answer || !FOR_THE_CLIENT.includes(answer.status) || run.stopped.aborted) throw error
-    return { answer: { status: answer.status, body: run.redact(answer.body) } }
+    if (!answer || !FOR_THE_CLIENT.includes(answer.status) || models.stopped.aborted) throw error
+    return { answer: { status: answer.status, body: redactor(env)(answer.body) } }
   }
-}
-
-function upstreamFor(cast: Cast, { models, env }: Engagement['backstage']): Upstream {
-  const ofRun = upstreams.get(models) ?? new Map<string, Upstream>()
-  const name = `${cast.provider}:${cast.id}`
-  const known = ofRun.get(name)
-  if (known) return known
-  const stopper = new AbortController()
-  const stop = (reason: Error) => stopper.abort(reason)
-  const stopped = models.stopped ? AbortSignal.any([models.stopped, stopper.signal]) : stopper.signal
-  const budget = models.budget ?? new Budget(Infinity, stop)
-  const run = { budget, patience: PATIENCE, redact: redactor(env), stopped, stop }
-  const endpoint = endpointOf(cast, env)
-  const adapter = () => Promise.resolve(passingOn(endpoint))
-  const upstream = { model: new RemoteModel(cast, { endpoint, gate: new Gate(), adapter }, run), run }
-  upstreams.set(models, ofRun.set(name, upstream))
-  return upstream
 }
 
 function passingOn(endpoint: Endpoint): Adapter {

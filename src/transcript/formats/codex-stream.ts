@@ -29,7 +29,9 @@ export class CodexStream implements StreamReader {
         return []
       case 'turn.completed':
         this.ending = { kind: 'finished', text: this.lastText }
-        return record.usage ? [{ type: 'usage', usage: responsesUsage(fieldsOf(record.usage)) }] : []
+        return typeof fieldsOf(record.usage).input_tokens === 'number'
+          ? [{ type: 'usage', usage: responsesUsage(fieldsOf(record.usage)) }]
+          : []
       case 'turn.failed':
       case 'error': {
         const said = stringOf(fieldsOf(record.error).message ?? record.message) ?? 'it gave no reason'
