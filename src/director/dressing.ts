@@ -8,7 +8,7 @@ import { guidanceInPlace } from '../plan/own-guidance.js'
 import type { Plan, PlannedStep } from '../plan/plan.js'
 import { emptySetting, SETTING_LISTS } from '../plan/set-up-faults.js'
 import type { SetUp } from '../plan/set-up.js'
-import { FIXED_COMMIT } from '../workspace/commit.js'
+import { FIXED_DATES } from '../workspace/commit.js'
 import { findFixture } from '../workspace/fixture.js'
 import type { Workspace } from '../workspace/workspace.js'
 import type { Stage } from './stage.js'
@@ -96,11 +96,7 @@ export class Dressing {
       network: true,
       timeoutMs: seconds * 1000,
       cwd: this.workspace.root,
-      // The same set-up must make the same commits, or no recording would hold.
-      env: {
-        GIT_AUTHOR_DATE: FIXED_COMMIT.GIT_AUTHOR_DATE,
-        GIT_COMMITTER_DATE: FIXED_COMMIT.GIT_COMMITTER_DATE,
-      },
+      env: FIXED_DATES,
     })
     if (result.exitCode === 0) return
     const ending = result.timedOut ? `ran past ${seconds} s` : `exited with ${result.exitCode}`

@@ -1,3 +1,4 @@
+import { FIXED_DATES } from '../workspace/commit.js'
 import type { StageState } from './state.js'
 import type { TrialSet } from './take.js'
 import type { RehearsalWorld } from './world.js'
@@ -17,7 +18,11 @@ export function furnish(world: object, set: TrialSet, live: Live): void {
     trial: () => set.number,
     parameters: () => structuredClone(set.stage.worldParameters),
     run: () => (command: string) =>
-      workspace.run(command, { signal: live.signal(), timeoutMs: plan.options.limits.seconds * 1000 }),
+      workspace.run(command, {
+        env: FIXED_DATES,
+        signal: live.signal(),
+        timeoutMs: plan.options.limits.seconds * 1000,
+      }),
   }
   for (const [name, get] of Object.entries(members)) {
     if (name in world) continue

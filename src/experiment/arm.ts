@@ -19,7 +19,7 @@ export interface Arm {
 }
 
 export const AS_IT_IS: Arm = { label: 'current', options: {} }
-export const BASELINE_FILE = 'baseline.json'
+const BASELINE_FILE = 'baseline.json'
 
 const ROLE_KEYS = Object.fromEntries(ROLES.map((role) => [role.toLowerCase(), role]))
 const KEYS = [...Object.keys(ROLE_KEYS), 'provider', 'harness', 'effort', 'ref', 'guidance', 'baseline']

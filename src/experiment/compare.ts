@@ -150,7 +150,7 @@ export function reported(measures: Measure[]): Measure[] {
   return measures.filter((measure) => !isExplained(measure, measures))
 }
 
-export function verdictOf(scenarios: ComparedScenario[]): Comparison['verdict'] {
+function verdictOf(scenarios: ComparedScenario[]): Comparison['verdict'] {
   const changes = scenarios.flatMap(({ measures, error }) => [
     ...reported(measures).map(({ change }) => change),
     ...(error ? ['undecided'] : []),

@@ -9,7 +9,7 @@ const SUSPICIOUS = 0.025
 /** A scenario's rate adds up the noise of all its characteristics, so its margin is wider by this factor. */
 const SCENARIO_ALLOWANCE = 1.25
 const FIRST_LOOK = 8
-export const DEFAULT_MARGIN = 0.4
+const DEFAULT_MARGIN = 0.4
 
 export interface Design {
   /** The smallest change, as a share, that "no change seen" rules out. */

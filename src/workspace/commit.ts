@@ -10,14 +10,16 @@ const NUL = Buffer.from([0])
 const GIT_TIMEOUT_MS = 10 * 60_000
 const DATE = '2025-01-01T12:00:00Z'
 
+/** For set-up commands, so that a commit of theirs has the same id in every trial and run. */
+export const FIXED_DATES = { GIT_AUTHOR_DATE: DATE, GIT_COMMITTER_DATE: DATE }
+
 /** With these, the same files make the same commit. */
 export const FIXED_COMMIT = {
   GIT_AUTHOR_NAME: IDENTITY.name,
   GIT_AUTHOR_EMAIL: IDENTITY.email,
-  GIT_AUTHOR_DATE: DATE,
   GIT_COMMITTER_NAME: IDENTITY.name,
   GIT_COMMITTER_EMAIL: IDENTITY.email,
-  GIT_COMMITTER_DATE: DATE,
+  ...FIXED_DATES,
 }
 
 // $NOTES holds `exclude`, and two lists of paths to commit: `standing` as they are, `former` as they are in `files`.

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { printable } from '../input/escape.js'
 import { Problem } from '../input/problem.js'
+import { FIXED_DATES } from './commit.js'
 import { type Listing, listFixture, listFolder } from './copy.js'
 import { createWorkspace } from './create.js'
 import { findFixture } from './fixture.js'
@@ -142,7 +143,12 @@ export class Sources {
     const { signal } = this.closing
     const stage = this.newStage()
     for (const { stock, preparedIn } of layers) await stage.add(stock, preparedIn, signal)
-    const result = await stage.run(command, { signal, network: true, timeoutMs: PREPARE_MINUTES * 60_000 })
+    const result = await stage.run(command, {
+      signal,
+      network: true,
+      env: FIXED_DATES,
+      timeoutMs: PREPARE_MINUTES * 60_000,
+    })
     if (result.exitCode !== 0) {
       const ending = result.timedOut
         ? `ran past ${PREPARE_MINUTES} minutes`
