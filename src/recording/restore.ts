@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { basename, join, posix } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Problem } from '../input/problem.js'
 import type { FileChange } from './format.js'
 import type { Premises } from './premises.js'
@@ -27,6 +28,7 @@ export async function restoreChanges(
 ): Promise<void> {
   premises.workspace.distrust()
   if (changes.some(({ path, byCommand }) => byCommand || path.startsWith('/'))) await premises.furnish()
+  await outlastPythonsCache(premises, changes, signal)
   const start = Date.now()
   const step = Math.min(1, SPAN_MS / changes.length)
   const timed = changes.map((change, at) => ({ ...change, atMs: start + at * step }))
@@ -45,6 +47,20 @@ export async function restoreChanges(
       { cwd, signal },
     )
   }
+}
+
+/** Python takes a source for unchanged if it has the same size and the same second as when it was compiled. */
+async function outlastPythonsCache(
+  premises: Premises,
+  changes: readonly FileChange[],
+  signal: AbortSignal,
+): Promise<void> {
+  const thisSecondMs = Date.now() - (Date.now() % 1000)
+  const isAtRisk = ({ path, kind, lines }: FileChange) => {
+    const old = kind === 'file' && path.endsWith('.py') ? statAt(clearWayTo(premises, path)) : undefined
+    return old && old.mtimeMs >= thisSecondMs && (!lines || old.size === Buffer.byteLength(lines.join('\n')))
+  }
+  if (changes.some(isAtRisk)) await sleep(thisSecondMs + 1001 - Date.now(), undefined, { signal })
 }
 
 /** Makes each folder above the path a real one, and returns the path's place. */
@@ -75,9 +91,7 @@ function put({ kind, mode, lines, base64 = '', target = '', atMs }: Timed, place
   const content = lines ? Buffer.from(lines.join('\n')) : Buffer.from(base64, 'base64')
   writeFileSync(place, content, { flag: 'wx' })
   chmodSync(place, parseInt(mode ?? '644', 8))
-  // Python takes a source for unchanged if it has the same size and the same second.
-  const seconds = (old?.size === content.length ? Math.max(atMs, old.mtimeMs + 1000) : atMs) / 1000
-  utimesSync(place, seconds, seconds)
+  utimesSync(place, atMs / 1000, atMs / 1000)
 }
 
 /** The set-up's commit takes in what steps wrote and leaves out what commands did, so a command must do these. */
