@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process'
-import { lstatSync, mkdtempSync, rmSync, statfsSync } from 'node:fs'
+import { lstatSync, mkdtempSync, statfsSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { messageOf, Problem } from '../input/problem.js'
@@ -46,7 +47,14 @@ export function refuseFullDisk(folder: string, output: string): void {
  * A `small` one costs no process.
  */
 export async function removeFolder(folder: string, { small = false } = {}): Promise<void> {
-  if (small && attempt(() => (rmSync(folder, { recursive: true, force: true }), true))) return
+  if (
+    small &&
+    (await rm(folder, { recursive: true, force: true }).then(
+      () => true,
+      () => false,
+    ))
+  )
+    return
   const script = 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwX "$0"; rm -rf "$0"; }'
   await promisify(execFile)('/bin/sh', ['-c', script, folder], {
     env: { PATH: SYSTEM_PATH.join(':') },
