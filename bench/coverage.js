@@ -4,6 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { table } from './workbench.js'
 
 const CLI = fileURLToPath(new URL('../dist/cli.js', import.meta.url))
 const FILE_BYTES = 2048
@@ -71,8 +72,8 @@ function secondsOfOneRun(root, scenarios) {
 }
 
 /** The median wall time of `runs` runs, for each size, with and without markers. */
-export function benchCoverage({ runs = 5, sizes = [...LIMIT_SECONDS.keys()] } = {}) {
-  return sizes.flatMap((scenarios) =>
+function measure(runs) {
+  return [...LIMIT_SECONDS.keys()].flatMap((scenarios) =>
     [true, false].map((marked) => {
       const root = mkdtempSync(join(tmpdir(), 'rehearsal-bench-'))
       try {
@@ -88,11 +89,12 @@ export function benchCoverage({ runs = 5, sizes = [...LIMIT_SECONDS.keys()] } = 
   )
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  const figures = benchCoverage()
-  for (const { scenarios, marked, seconds, limitSeconds } of figures) {
-    const what = `${scenarios.toLocaleString('en')} scenarios and files, ${marked ? 'marked' : 'by name'}`
-    console.log(`${what.padEnd(38)} ${seconds.toFixed(2)} s (limit ${limitSeconds} s)`)
-  }
-  process.exitCode = figures.every(({ seconds, limitSeconds }) => seconds <= limitSeconds) ? 0 : 1
+export function coverage(_bench, { runs, isWanted }) {
+  if (!isWanted('of a spec')) return undefined
+  const rows = measure(runs).map(({ scenarios, marked, seconds, limitSeconds }) => [
+    `${scenarios.toLocaleString('en')}, ${marked ? 'marked' : 'matched by name'}`,
+    `${seconds.toFixed(2)} s`,
+    `${limitSeconds} s`,
+  ])
+  return table([['scenarios and test files', '`rehearse coverage`', 'target'], ...rows])
 }

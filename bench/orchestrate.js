@@ -1,13 +1,14 @@
 // Times `rehearse orchestrate` against `rehearse evolve --all` on scripted replies. Build first: npm run build.
 import { execFile, execFileSync } from 'node:child_process'
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
-import { cpus, loadavg, tmpdir } from 'node:os'
+import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { agents, bash, CALCULATOR, codeFor, specWith } from '../test/evolve/agents.js'
 import { startModelServer } from '../test/support/model-server.js'
 import { scrubbedEnv } from '../test/support/tools.js'
+import { table } from './workbench.js'
 
 const CLI = fileURLToPath(new URL('../dist/cli.js', import.meta.url))
 const CALL_MS = 1000
@@ -70,15 +71,14 @@ async function measure(args, callsEach) {
   }
 }
 
-console.log(
-  `${cpus().length} cores of ${cpus()[0].model}, load ${loadavg()[0].toFixed(1)}. Scripted replies of 1 s each.\n`,
-)
-console.log('| calls a phase | one by one | three agents | share |\n| --- | --- | --- | --- |')
-for (const callsEach of [3, 1]) {
-  const serial = await measure(['evolve'], callsEach)
-  const parallel = await measure(['orchestrate', '--max-agents', '3'], callsEach)
+export async function orchestrate(_bench, { isWanted }) {
+  if (!isWanted('six scenarios')) return undefined
+  const rows = [['calls a phase', 'one by one', 'three agents', 'share']]
   const shown = ({ seconds, calls }) => `${seconds.toFixed(1)} s, ${calls} calls`
-  console.log(
-    `| ${callsEach} | ${shown(serial)} | ${shown(parallel)} | ${(parallel.seconds / serial.seconds).toFixed(2)} |`,
-  )
+  for (const callsEach of [3, 1]) {
+    const serial = await measure(['evolve'], callsEach)
+    const parallel = await measure(['orchestrate', '--max-agents', '3'], callsEach)
+    rows.push([callsEach, shown(serial), shown(parallel), (parallel.seconds / serial.seconds).toFixed(2)])
+  }
+  return table(rows)
 }

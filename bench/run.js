@@ -2,6 +2,8 @@
 import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
 import { conditions } from './conditions.js'
+import { coverage } from './coverage.js'
+import { orchestrate } from './orchestrate.js'
 import { scale } from './scale.js'
 import { versus } from './versus.js'
 import { Workbench } from './workbench.js'
@@ -11,7 +13,7 @@ const { values, positionals } = parseArgs({
   options: { runs: { type: 'string', default: '3' } },
 })
 const runs = Number(values.runs)
-const SUITES = { versus, scale, conditions }
+const SUITES = { versus, scale, conditions, coverage, orchestrate }
 
 const bench = await Workbench.open()
 try {
