@@ -39,7 +39,7 @@ export function bash(id, command, result = {}, common = {}) {
   ]
 }
 
-export function saveFile(root, name, text) {
+function saveFile(root, name, text) {
   const path = `reports/runs/saved/${name}`
   mkdirSync(dirname(join(root, path)), { recursive: true })
   writeFileSync(join(root, path), text)
