@@ -15,8 +15,8 @@ function plain(count, { cache, delayMs, concurrency }) {
     })
     const theirs = promptfooProject(bench, {
       prompts: ['{{question}}'],
-      providers: ['anthropic:messages:claude-opus-5-6'],
-      defaultTest: { options: { provider: 'anthropic:messages:claude-sonnet-5-6' } },
+      providers: ['openai:chat:gpt-5.4'],
+      defaultTest: { options: { provider: 'openai:chat:gpt-5.4-mini' } },
       tests: Array.from({ length: count }, (_, index) => ({
         vars: { question: questionOf(index) },
         assert: [{ type: 'llm-rubric', value: RUBRIC }],

@@ -111,8 +111,7 @@ export class Workbench {
         HOME: home,
         NODE_OPTIONS: `--require ${join(this.root, 'peak.cjs')}`,
         PEAKS: peaks,
-        ANTHROPIC_API_KEY: this.server.env.ANTHROPIC_API_KEY,
-        ANTHROPIC_BASE_URL: this.server.url,
+        ...this.server.env,
         ...env,
       },
     })

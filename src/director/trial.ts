@@ -213,7 +213,9 @@ export class Trial {
       message: placed,
     }
     // A check's evidence and a step's error can hold anything that a command printed.
-    return JSON.parse(this.set.stage.redact(JSON.stringify(result))) as StepResult
+    const json = JSON.stringify(result)
+    const redacted = this.set.stage.redact(json)
+    return redacted === json ? result : (JSON.parse(redacted) as StepResult)
   }
 
   /** A failure stands whatever else went wrong: it was seen. */

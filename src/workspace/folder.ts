@@ -9,7 +9,7 @@ import { History } from './history.js'
 import { Launcher } from './launcher.js'
 import { isFolder, isWithin } from './paths.js'
 import type { Stock } from './stock.js'
-import { refuseFullDisk, removeFolder } from './temp.js'
+import { refuseFullDisk, removeFolder, removeIfEmpty } from './temp.js'
 import { changesBetween, Scanner } from './tree.js'
 import type {
   CommandOptions,
@@ -176,6 +176,7 @@ export class FolderWorkspace implements Workspace {
     for (const ending of this.running.keys()) ending.abort()
     await Promise.allSettled([...this.running.values(), this.history.idle()])
     for (const giveBack of this.beforeRemoval) giveBack()
-    await removeFolder(this.base, { small: !this.mayBeLarge })
+    const wasEmpty = isWithin(this.path, this.base) && (await removeIfEmpty(this.path, this.base))
+    if (!wasEmpty) await removeFolder(this.base, { small: !this.mayBeLarge })
   }
 }

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process'
 import { lstatSync, mkdtempSync, statfsSync } from 'node:fs'
-import { rm } from 'node:fs/promises'
+import { rm, rmdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { messageOf, Problem } from '../input/problem.js'
@@ -40,6 +40,16 @@ export function refuseFullDisk(folder: string, output: string): void {
     "a command found no space left on the workspace's disk.",
     'Free some space or set TMPDIR.',
   )
+}
+
+/** Removes each folder in turn, up to the first that is not empty. Says whether all are gone. */
+export async function removeIfEmpty(...folders: string[]): Promise<boolean> {
+  try {
+    for (const folder of folders) await rmdir(folder)
+    return true
+  } catch {
+    return false
+  }
 }
 
 /**

@@ -47,7 +47,7 @@ export function clientAgent(name: ClientName, brief: Brief, backstage: Backstage
     current?.act.end({ kind: 'error', message: 'the agent was closed before it had finished.' })
     await current?.started
     await client?.stop()
-    if (folder) await removeFolder(folder)
+    if (folder) await removeFolder(folder, { small: true })
   }
 
   return {
