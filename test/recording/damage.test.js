@@ -1,12 +1,15 @@
 import { readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
-import { expect, test } from 'vitest'
+import { beforeEach, expect, test } from 'vitest'
 import { parseTrialFile, sealed } from '../../src/recording/format.js'
 import { Portable } from '../../src/recording/portable.js'
 import { folderWith } from '../support/folders.js'
 import { inRoles } from '../support/project.js'
 import { call, replying, theatreWith } from './support.js'
+import { needs } from '../support/tools.js'
+
+beforeEach((context) => needs(context, 'bwrap', 'git'))
 
 async function recorded(files = {}, usual = {}, before = () => {}) {
   const theatre = await theatreWith(

@@ -1,11 +1,13 @@
 import { chmodSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
-import { expect, test } from 'vitest'
+import { beforeEach, expect, test } from 'vitest'
 import { writeFiles } from '../support/folders.js'
 import { inRoles, serverWith } from '../support/project.js'
 import { needs } from '../support/tools.js'
 import { bash, call, replying, skill, theatreWith } from './support.js'
+
+beforeEach((context) => needs(context, 'bwrap', 'git'))
 
 const SERVER = `require('node:readline').createInterface({ input: process.stdin }).on('line', (line) => {
   const { id, method, params } = JSON.parse(line)
@@ -107,8 +109,7 @@ const words = fc.stringMatching(/^x[a-z]{2,8}$/)
 test(
   'whichever input changes, the step is never replayed, and `replay` names the input',
   { timeout: 600_000 },
-  async (context) => {
-    needs(context, 'bwrap', 'git')
+  async () => {
     const theatre = await theatreWith(FILES, agent, { steps: STEPS, options: OPTIONS, env: ENV })
     expect((await theatre.play()).sources).toEqual([['live', 'live']])
     const [recording] = theatre.recordings()
@@ -172,8 +173,7 @@ test('another endpoint is played live, and `replay` takes it from the recording'
   expect((await theatre.play({ env: other.env })).sources).toEqual([['live', 'live']])
 })
 
-test("git's state counts for a step that ran commands, and for no other", async (context) => {
-  needs(context, 'bwrap', 'git')
+test("git's state counts for a step that ran commands, and for no other", async () => {
   for (const [reply, source] of [
     [bash('git status'), 'live'],
     [{ say: 'Done.' }, 'replayed'],
@@ -192,8 +192,7 @@ test("git's state counts for a step that ran commands, and for no other", async 
   }
 })
 
-test('what a precondition or a build leaves with the time in it spoils no recording', async (context) => {
-  needs(context, 'bwrap', 'git')
+test('what a precondition or a build leaves with the time in it spoils no recording', async () => {
   const dated = (folder) => `mkdir -p ${folder}; date +%N > ${folder}/stamp`
   const steps = [
     `Given the fixture "app" prepared by "${dated('target')}; ${dated('node_modules/.cache')}; echo $VERSION > node_modules/dep"`,
@@ -209,8 +208,7 @@ test('what a precondition or a build leaves with the time in it spoils no record
   expect((await theatre.replay()).message).toContain('the fixture app changed')
 })
 
-test('what an install brings counts on one machine, and `replay` takes it as recorded', async (context) => {
-  needs(context, 'bwrap', 'git')
+test('what an install brings counts on one machine, and `replay` takes it as recorded', async () => {
   const steps = [
     'Given the fixture "app" prepared by "mkdir node_modules; date +%N > node_modules/dep"',
     'When it works',

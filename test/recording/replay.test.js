@@ -2,17 +2,18 @@ import { execFileSync } from 'node:child_process'
 import { cpSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { basename, join, relative } from 'node:path'
-import { expect, test } from 'vitest'
+import { beforeEach, expect, test } from 'vitest'
 import { folderWith, writeFiles } from '../support/folders.js'
 import { DUMMY_KEY } from '../support/model-server.js'
 import { configWith, inRoles, judged, projectWith } from '../support/project.js'
 import { needs, scrubbedEnv } from '../support/tools.js'
 import { bash, call, feature, recordingsIn, REPLAY, replying, scenario, skill, suiteWith } from './support.js'
 
+beforeEach((context) => needs(context, 'bwrap', 'git'))
+
 const FEATURE = 'features/a.feature'
 
-test('a second run calls no model, in any role, and gives the same verdicts', async (context) => {
-  needs(context, 'bwrap', 'git')
+test('a second run calls no model, in any role, and gives the same verdicts', async () => {
   const steps = [
     'Given the fixture "app"',
     'And the workspace is tidy',
@@ -49,8 +50,7 @@ test('a second run calls no model, in any role, and gives the same verdicts', as
   expect(suite.text()).toBe(recorded)
 })
 
-test('another machine replays with no key and no SDK, and shows when and where it was recorded', async (context) => {
-  needs(context, 'bwrap', 'git')
+test('another machine replays with no key and no SDK, and shows when and where it was recorded', async () => {
   const files = {
     [FEATURE]: feature(
       scenario(
@@ -73,7 +73,7 @@ test('another machine replays with no key and no SDK, and shows when and where i
   for (const local of [suite.project.folder, tmpdir() + '/rehearsal', DUMMY_KEY])
     expect(suite.text()).not.toContain(local)
 
-  const refusal = `export const resolve = (name, context, next) => { if (/^(@anthropic-ai|openai|@pydantic)/.test(name)) throw new Error('imported ' + name); return next(name, context) }`
+  const refusal = `export const resolve = (name, context, next) => { if (/anthropic-|^openai|^@pydantic/.test(name)) throw new Error('imported ' + name); return next(name, context) }`
   const elsewhere = projectWith({
     ...files,
     'refuse.mjs': refusal,
@@ -107,8 +107,7 @@ test('another machine replays with no key and no SDK, and shows when and where i
   })
 })
 
-test('"this repository" is replayed although the first run left recordings in it', async (context) => {
-  needs(context, 'bwrap', 'git')
+test('"this repository" is replayed although the first run left recordings in it', async () => {
   const text = feature(
     scenario(
       'Works',

@@ -1,11 +1,12 @@
-import { describe, expect, test } from 'vitest'
+import { beforeEach, describe, expect, test } from 'vitest'
 import { folderWith, writeFiles } from '../support/folders.js'
 import { inRoles } from '../support/project.js'
 import { needs } from '../support/tools.js'
 import { bash, call, feature, replying, scenario, skill, suiteWith, theatreWith } from './support.js'
 
-test("in a suite of 20 skills, one body costs at most a tenth of a full run's calls, and a description all", async (context) => {
-  needs(context, 'bwrap', 'git')
+beforeEach((context) => needs(context, 'bwrap', 'git'))
+
+test("in a suite of 20 skills, one body costs at most a tenth of a full run's calls, and a description all", async () => {
   const names = Array.from({ length: 20 }, (_, at) => `skill-${at + 1}`)
   const scenarios = names.map((name) =>
     scenario(
@@ -65,8 +66,7 @@ describe("an edit to a skill's body", () => {
     'Then the agent says "Done"',
   ]
 
-  async function sourceAfterEdit(context, reply, { file = 'tdd/SKILL.md', files, steps = STEPS } = {}) {
-    needs(context, 'bwrap', 'git')
+  async function sourceAfterEdit(reply, { file = 'tdd/SKILL.md', files, steps = STEPS } = {}) {
     const theatre = await theatreWith({ ...FILES, ...files }, inRoles(replying(reply)), { steps })
     expect((await theatre.play()).message).toBeUndefined()
     writeFiles(theatre.folder, { [file]: `${FILES[file]}More.\n` })
@@ -84,8 +84,8 @@ describe("an edit to a skill's body", () => {
     ['ran a command that cannot be read', bash('$(cat tool) x')],
     ['named its folder to a program', bash('node src/a.js .claude/skills/tdd')],
     ['ran a script that printed it', bash('sh peek.sh')],
-  ])('plays a trial again that %s', async ([, reply], context) => {
-    expect(await sourceAfterEdit(context, reply)).toBe('live')
+  ])('plays a trial again that %s', async ([, reply]) => {
+    expect(await sourceAfterEdit(reply)).toBe('live')
   })
 
   test.for([
@@ -95,23 +95,23 @@ describe("an edit to a skill's body", () => {
     ['searched other kinds of file', bash('grep -r x --include=*.js .')],
     ['ran a program and looked at git', bash('node src/a.js; git status; git diff')],
     ["loaded a plugin's skill", call('Skill', { skill: 'kit:extra' })],
-  ])('replays a trial that %s', async ([, reply], context) => {
-    expect(await sourceAfterEdit(context, reply)).toBe('replayed')
+  ])('replays a trial that %s', async ([, reply]) => {
+    expect(await sourceAfterEdit(reply)).toBe('replayed')
   })
 
-  test('plays a trial again whose prompt invokes it, or whose instructions import it', async (context) => {
+  test('plays a trial again whose prompt invokes it, or whose instructions import it', async () => {
     const invoking = STEPS.with(4, 'When /tdd now')
-    expect(await sourceAfterEdit(context, undefined, { steps: invoking })).toBe('live')
+    expect(await sourceAfterEdit(undefined, { steps: invoking })).toBe('live')
     const files = { 'fixtures/app/AGENTS.md': 'See @.claude/skills/tdd/SKILL.md\n' }
-    expect(await sourceAfterEdit(context, undefined, { files })).toBe('live')
+    expect(await sourceAfterEdit(undefined, { files })).toBe('live')
   })
 
   test.for([
     [call('Skill', { skill: 'kit:extra' }), 'live'],
     [bash('grep -rc More ~'), 'live'],
     [bash('grep -rc More .'), 'replayed'],
-  ])('in a plugin, after %j, is %s', async ([reply, source], context) => {
-    expect(await sourceAfterEdit(context, reply, { file: 'kit/skills/extra/SKILL.md' })).toBe(source)
+  ])('in a plugin, after %j, is %s', async ([reply, source]) => {
+    expect(await sourceAfterEdit(reply, { file: 'kit/skills/extra/SKILL.md' })).toBe(source)
   })
 
   test('plays every later step of the conversation again, though the transcript reads the same', async () => {

@@ -1,10 +1,12 @@
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, test } from 'vitest'
+import { beforeEach, describe, expect, test } from 'vitest'
 import { folderWith, writeFiles } from '../support/folders.js'
 import { inRoles, judged } from '../support/project.js'
 import { needs } from '../support/tools.js'
 import { bash, call, recordingsIn, replying, theatreWith } from './support.js'
+
+beforeEach((context) => needs(context, 'bwrap', 'git'))
 
 const card = (...rows) =>
   ['Then it meets the scorecard:', '| Characteristic | Weight |', ...rows.map((row) => `| ${row} |`)].join(
@@ -98,8 +100,7 @@ describe('what is recorded', () => {
     },
   )
 
-  test('a step that ran out of time is not', async (context) => {
-    needs(context, 'bwrap', 'git')
+  test('a step that ran out of time is not', async () => {
     const theatre = await theatreWith({}, inRoles(replying(bash('sleep 30'))), {
       options: { limits: { seconds: 2 } },
     })
@@ -255,8 +256,7 @@ describe('a conversation', () => {
 describe('a replay restores', () => {
   const succeeds = (command) => `Then the command "${command}" succeeds`
 
-  async function expectSameAgain(context, files, handler, usual) {
-    needs(context, 'bwrap', 'git')
+  async function expectSameAgain(files, handler, usual) {
     const theatre = await theatreWith(files, handler, usual)
     const first = await theatre.play()
     expect([first.message, first.trials[0].steps.flatMap(({ notRecorded }) => notRecorded ?? [])]).toEqual([
@@ -268,7 +268,7 @@ describe('a replay restores', () => {
     return theatre
   }
 
-  test('every kind of change, and which file is the newer', (context) => {
+  test('every kind of change, and which file is the newer', () => {
     const files = Object.fromEntries(
       ['gone/a', 'was-folder/a', 'was-file', 'tool', 'z-source'].map((name) => [`fixtures/app/${name}`, 'x']),
     )
@@ -286,10 +286,10 @@ describe('a replay restores', () => {
       ),
       succeeds('grep log /tmp/calls && git config a.b'),
     ]
-    return expectSameAgain(context, files, inRoles(replying(bash(work))), { steps })
+    return expectSameAgain(files, inRoles(replying(bash(work))), { steps })
   })
 
-  test('branches, tags, a stash, what is staged and what was pushed', (context) => {
+  test('branches, tags, a stash, what is staged and what was pushed', () => {
     const work = `git checkout -qb topic; echo 2 > a; git commit -qam Two; git tag -am One v1; git push -q origin topic
       echo 3 > a; git stash -q; echo 4 > b; git add b; git branch -qD old`
     const steps = [
@@ -304,10 +304,10 @@ describe('a replay restores', () => {
       ),
       succeeds('git -C /tmp/origin.git log topic | grep Two'),
     ]
-    return expectSameAgain(context, { 'fixtures/app/a': '1\n' }, inRoles(replying(bash(work))), { steps })
+    return expectSameAgain({ 'fixtures/app/a': '1\n' }, inRoles(replying(bash(work))), { steps })
   })
 
-  test('what a Given agent wrote as committed, and what its commands changed as not', (context) => {
+  test('what a Given agent wrote as committed, and what its commands changed as not', () => {
     const given = replying(
       call('Write', { file_path: 'written', content: 'x' }),
       bash('echo 2 > a; rm -r old; mkdir new; echo > "new/it\'s"'),
@@ -321,10 +321,10 @@ describe('a replay restores', () => {
       'When it works',
       succeeds('test $(git status --short | tr -dc A-z?/) = MaDold/b??new/'),
     ]
-    return expectSameAgain(context, { 'fixtures/app/a': '1\n', 'fixtures/app/old/b': '' }, handler, { steps })
+    return expectSameAgain({ 'fixtures/app/a': '1\n', 'fixtures/app/old/b': '' }, handler, { steps })
   })
 
-  test('paths that are those of this trial, where there is no sandbox to hide them', async (context) => {
+  test('paths that are those of this trial, where there is no sandbox to hide them', async () => {
     const steps = [
       'Given the fixture "app" prepared by "mkdir .venv; pwd > .venv/home"',
       'When it works',
@@ -333,7 +333,7 @@ describe('a replay restores', () => {
       'Finally it is cleared',
     ]
     const handler = inRoles(replying(bash('pwd | tee here; ln -s $PWD/here link; echo $HOME $TMPDIR')))
-    const theatre = await expectSameAgain(context, { 'fixtures/app/a': '' }, handler, {
+    const theatre = await expectSameAgain({ 'fixtures/app/a': '' }, handler, {
       steps,
       options: { sandbox: 'off' },
     })
@@ -359,8 +359,7 @@ describe('a step is not recorded, and says so, when', () => {
     ['git packed its objects', 'git gc -q', /git packed/],
     ['it left a pipe', 'mkfifo pipe', /"pipe" cannot be read/],
     ['it wrote outside the workspace', 'touch $SHARED/x', /sandbox\.writable was written to/],
-  ])('%s', async ([, command, why], context) => {
-    needs(context, 'bwrap', 'git')
+  ])('%s', async ([, command, why]) => {
     const SHARED = join(folderWith(), 'shared')
     mkdirSync(SHARED)
     const options = { sandbox: { env: ['DEPLOY_TOKEN', 'SHARED'], writable: [SHARED] } }
@@ -383,8 +382,7 @@ describe('a step is not recorded, and says so, when', () => {
   })
 })
 
-test('a secret that a command printed is left out, and `replay` does without it', async (context) => {
-  needs(context, 'bwrap', 'git')
+test('a secret that a command printed is left out, and `replay` does without it', async () => {
   const env = { DEPLOY_TOKEN: 'tok_0123456789abcdefghijkl' }
   const theatre = await theatreWith({}, inRoles(replying(bash('echo $DEPLOY_TOKEN'))), {
     options: { sandbox: { env: ['DEPLOY_TOKEN'] } },
@@ -395,8 +393,7 @@ test('a secret that a command printed is left out, and `replay` does without it'
   expect((await theatre.play({ env: { DEPLOY_TOKEN: `${env.DEPLOY_TOKEN}2` } })).sources[0][0]).toBe('live')
 })
 
-test('where commands reach the network, the agents of a trial are replayed together or not at all', async (context) => {
-  needs(context, 'bwrap', 'git')
+test('where commands reach the network, the agents of a trial are replayed together or not at all', async () => {
   const handler = (request) => (request.turn === 0 && !request.wantsJson ? bash('true') : inRoles()(request))
   const asking = (prompt) => ({
     steps: ['Given it is so', `When ${prompt}`, 'Then the agent says "Done"', 'Finally it is cleared'],

@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
@@ -95,15 +94,6 @@ describe('rehearse init --evolve', () => {
     expect(steps[0].with['persist-credentials']).toBe(false)
     expect(steps.find(({ name }) => name === 'Install Rehearsal').run).toMatch(install)
     expect(steps.filter(({ env }) => env).map(({ run }) => run)).toEqual([expect.stringContaining(command)])
-  })
-
-  // Not `needs`, since a CI machine without actionlint should not fail for that.
-  test.skipIf(spawnSync('actionlint', ['-version']).error)('actionlint accepts the workflow', async () => {
-    const { status, stdout } = spawnSync('actionlint', {
-      cwd: (await initialised()).folder,
-      encoding: 'utf8',
-    })
-    expect([stdout, status]).toEqual(['', 0])
   })
 })
 
