@@ -72,8 +72,8 @@ function secondsOfOneRun(root, scenarios) {
 }
 
 /** The median wall time of `runs` runs, for each size, with and without markers. */
-function measure(runs) {
-  return [...LIMIT_SECONDS.keys()].flatMap((scenarios) =>
+export function benchCoverage({ runs, sizes = [...LIMIT_SECONDS.keys()] }) {
+  return sizes.flatMap((scenarios) =>
     [true, false].map((marked) => {
       const root = mkdtempSync(join(tmpdir(), 'rehearsal-bench-'))
       try {
@@ -91,7 +91,7 @@ function measure(runs) {
 
 export function coverage(_bench, { runs, isWanted }) {
   if (!isWanted('of a spec')) return undefined
-  const rows = measure(runs).map(({ scenarios, marked, seconds, limitSeconds }) => [
+  const rows = benchCoverage({ runs }).map(({ scenarios, marked, seconds, limitSeconds }) => [
     `${scenarios.toLocaleString('en')}, ${marked ? 'marked' : 'matched by name'}`,
     `${seconds.toFixed(2)} s`,
     `${limitSeconds} s`,

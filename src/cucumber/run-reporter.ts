@@ -24,8 +24,10 @@ export class RunReporter {
   private unlisten?: () => void
   private success?: boolean
   private faultless = true
-  private readonly onExit = () =>
+  private readonly onExit = () => {
+    process.exitCode ||= 1
     this.finish('Cucumber stopped before the run was over. Its output says why.')
+  }
 
   constructor(
     private readonly run: RunSettings,

@@ -3,6 +3,8 @@ import { createRequire } from 'node:module'
 import type * as Winston from 'winston'
 import { oneLine } from '../input/escape.js'
 
+const FLUSH_MS = 2000
+
 export interface Log {
   info(trialId: string, message: string): void
   close(): Promise<void>
@@ -21,9 +23,13 @@ export function openLog(filename: string): Log {
   return {
     info: (trialId, message) => void logger.info(`${trialId} ${oneLine(message, 1000)}`),
     async close() {
-      const flushed = once(file, 'finish')
+      // After a failed write the file never finishes, and Node would leave with the run still waiting for it.
+      const patience = new AbortController()
+      const timer = setTimeout(() => patience.abort(), FLUSH_MS)
+      const flushed = once(file, 'finish', { signal: patience.signal })
       logger.end()
       await flushed.catch(() => undefined)
+      clearTimeout(timer)
     },
   }
 }

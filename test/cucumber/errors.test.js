@@ -225,3 +225,11 @@ test('a feature past the limit is refused unread', async () => {
     'features/big.feature: the file is over the limit of 16 MB.\nSplit it.\n',
   ])
 })
+
+test('a run that support code leaves early does not exit 0', async () => {
+  const run = await projectWith({
+    'features/a.feature': 'Feature: A\nScenario: S\nThen it leaves',
+    'support/a.js': "import { Then } from 'cucumber-rehearsal'\nThen('it leaves', () => process.exit(0))",
+  }).cucumber()
+  expect([run.code, run.results.error]).toEqual([1, expect.stringContaining('Cucumber stopped')])
+})
