@@ -8,12 +8,14 @@ import type { Client } from '../agent.js'
 import { openErrands } from '../errands.js'
 import { ClientProcess } from '../process.js'
 import { openRelay } from '../relay.js'
-import { checkStart, listedSkills } from './guidance.js'
+import { checkStart, hasInstructions, listedSkills, loadedInstructions } from './guidance.js'
 import { HOOKS, Steward } from './hooks.js'
 import { launchOf } from './launch.js'
 import { LENDER } from './lent.js'
 import { SignedInMeter } from './meter.js'
 import { claudeRoutes } from './routes.js'
+
+const CONTEXT = 'get_context_usage'
 
 /**
  * One `claude -p` process for the whole conversation. Prompts go in on its standard input, which also carries
@@ -45,11 +47,12 @@ export class ClaudeCode implements Client {
       throw new Problem(what, 'Set them up before the first When, or begin this step with "a new agent".')
     }
     this.current = { act, prompt, steward: new Steward(brief, act, this.folder) }
+    const isFirst = !this.process
     const process = (this.process ??= await this.open())
     void process.exited.then((how) => this.inTurn(() => this.finish(how)))
-    // Without a setting, a prompt that happens to begin with a slash is no command.
-    const content = !brief.setting && /^\s*\//.test(prompt) ? `Task: ${prompt}` : prompt
-    this.send({ type: 'user', message: { role: 'user', content } })
+    // It may read its first instruction files before it has our hooks. So it is asked, and prompted once it has said.
+    if (isFirst && hasInstructions(brief)) this.ask({ subtype: CONTEXT, detail: 'summary' })
+    else this.sendPrompt()
   }
 
   async stop(): Promise<void> {
@@ -68,13 +71,20 @@ export class ClaudeCode implements Client {
     if (dispatch) this.closers.push(await openErrands(folder, dispatch))
     this.process = new ClientProcess(launch, (record) => this.inTurn(() => this.handle(record)))
     const sdkMcpServers = engagement.brief.tools?.length ? [LENDER] : []
-    for (const request of [
-      { subtype: 'initialize', hooks: HOOKS, sdkMcpServers },
-      { subtype: 'get_settings' },
-    ]) {
-      this.send({ type: 'control_request', request_id: request.subtype, request })
-    }
+    this.ask({ subtype: 'initialize', hooks: HOOKS, sdkMcpServers })
+    this.ask({ subtype: 'get_settings' })
     return this.process
+  }
+
+  private ask(request: Fields): void {
+    this.send({ type: 'control_request', request_id: request.subtype, request })
+  }
+
+  private sendPrompt(): void {
+    const { prompt } = this.current
+    // Without a setting, a prompt that happens to begin with a slash is no command.
+    const content = !this.engagement.brief.setting && /^\s*\//.test(prompt) ? `Task: ${prompt}` : prompt
+    this.send({ type: 'user', message: { role: 'user', content } })
   }
 
   private send(record: Fields): void {
@@ -93,7 +103,7 @@ export class ClaudeCode implements Client {
       const { request_id } = record
       return this.send({ type: 'control_response', response: { subtype: 'success', request_id, response } })
     }
-    if (record.type === 'control_response') return this.checkSettings(fieldsOf(record.response))
+    if (record.type === 'control_response') return this.hearAnswer(fieldsOf(record.response))
     const events = this.stream.read(record)
     act.record(...events.flatMap((event) => steward.restate(event)))
     await this.meter?.hear(record, events, act)
@@ -116,7 +126,12 @@ export class ClaudeCode implements Client {
     }
   }
 
-  private checkSettings({ request_id, response, subtype, error }: Fields): void {
+  private hearAnswer({ request_id, response, subtype, error }: Fields): void {
+    if (request_id === CONTEXT) {
+      const paths = itemsOf(fieldsOf(response).memoryFiles).map(({ path }) => path)
+      this.current.act.record(...loadedInstructions(paths, this.engagement.brief))
+      return this.sendPrompt()
+    }
     if (request_id === 'initialize' && subtype === 'error') {
       throw new Problem(`Claude Code would not start: ${String(error)}`, 'Update it.')
     }

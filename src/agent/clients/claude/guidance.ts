@@ -3,7 +3,8 @@ import { Problem } from '../../../input/problem.js'
 import type { GuidanceEvent } from '../../../transcript/events.js'
 import { type Fields, itemsOf } from '../../../transcript/formats/stream.js'
 import type { Brief } from '../../agent.js'
-import { COMMANDS_FOLDER, SKILLS_FOLDER } from '../../guidance/layout.js'
+import { statOf, within } from '../../files.js'
+import { COMMANDS_FOLDER, INSTRUCTION_FILES, RULES_FOLDER, SKILLS_FOLDER } from '../../guidance/layout.js'
 import { commandsIn, invocationIn, skillsIn } from '../../guidance/skills.js'
 import { refuseUnknownSkill } from '../invocation.js'
 import { foldersDownTo } from '../folders.js'
@@ -55,4 +56,20 @@ export function listedSkills(init: Fields, { workspace, setting }: Brief): Guida
   )
   const names = [...inWorkspace.map(({ name }) => name), ...inPlugins]
   return names.map((name) => ({ type: 'guidance', kind: 'skill-listed', name }))
+}
+
+/** Whether the client may find an instruction file as it starts. */
+export function hasInstructions({ workspace, setting }: Brief): boolean {
+  if (!workspace || !setting) return false
+  return foldersDownTo(workspace).some((folder) =>
+    [...INSTRUCTION_FILES, RULES_FOLDER].some((name) =>
+      statOf(workspace.locate(posix.join(folder, name), 'read')),
+    ),
+  )
+}
+
+/** The events for instruction files that the client says it has loaded. */
+export function loadedInstructions(paths: readonly unknown[], { workspace }: Brief): GuidanceEvent[] {
+  const names = paths.flatMap((path) => within(workspace?.root ?? '/', String(path)) || [])
+  return names.map((name) => ({ type: 'guidance', kind: 'instructions', name }))
 }

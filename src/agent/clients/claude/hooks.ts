@@ -7,6 +7,7 @@ import type { Brief } from '../../agent.js'
 import { within } from '../../files.js'
 import type { Act } from '../act.js'
 import { denial, outside } from '../boundary.js'
+import { loadedInstructions } from './guidance.js'
 import { answerMcp, ownName } from './lent.js'
 
 const WRITERS = ['Write', 'Edit', 'MultiEdit', 'NotebookEdit']
@@ -91,11 +92,9 @@ export class Steward {
         return {}
       case 'PostToolBatch':
         return this.beforeNextCall()
-      case 'InstructionsLoaded': {
-        const path = within(brief.workspace?.root ?? '/', String(input.file_path))
-        if (path) act.record({ type: 'guidance', kind: 'instructions', name: path })
+      case 'InstructionsLoaded':
+        act.record(...loadedInstructions([input.file_path], brief))
         return {}
-      }
       case 'UserPromptExpansion':
         act.record({ type: 'guidance', kind: 'skill-loaded', name: String(input.command_name) })
         return {}

@@ -1,0 +1,34 @@
+import { describe, expect, test } from 'vitest'
+import { CLAUDES, LIVE, stage, write } from './real.js'
+
+const MARK = 'Answer in haiku.'
+
+describe.for(LIVE)('%s', (who) => {
+  test.for(['CLAUDE.md', 'AGENTS.md', '.claude/CLAUDE.md', '.claude/rules/style.md'])(
+    'is given %s when it is the only guidance, and says so',
+    async (file) => {
+      const { act, sent } = await stage(who, {
+        project: { [`guide/${file}`]: MARK },
+        guidance: ['guide'],
+        replies: [write(who, 'a.txt', 'a')],
+      })
+      const { ending, loaded } = await act()
+      expect(ending).toMatchObject({ kind: 'finished' })
+      expect(sent()).toContain(MARK)
+      expect(loaded).toContain(`instructions ${who === 'Codex' ? 'AGENTS.md' : file}`)
+    },
+  )
+})
+
+test.for(CLAUDES)("%s records a fixture's own instructions, and only those that it loads", async (who) => {
+  const files = {
+    'CLAUDE.md': 'See @docs/style.md',
+    'docs/style.md': MARK,
+    'sub/CLAUDE.md': 'Unseen.',
+    '.claude/rules/scoped.md': '---\npaths: ["src/**"]\n---\nUnseen.',
+  }
+  const { act, sent } = await stage(who, { files })
+  expect((await act()).loaded).toEqual(['instructions CLAUDE.md', 'instructions docs/style.md'])
+  expect(sent()).toContain(MARK)
+  expect(sent()).not.toContain('Unseen.')
+})
