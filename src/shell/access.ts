@@ -3,6 +3,7 @@ import { type Command, fileAccessOf, innermost, setOf, type Word } from './comma
 import { gitAccesses } from './git.js'
 import { codeMay, SHELLS } from './nested.js'
 import { type Access, ANYWHERE, type Reach, reachOf } from './reach.js'
+import { mentionedFiles, settingsFiles } from './mentions.js'
 import { type Invocation, LISTERS, searchAccesses } from './search.js'
 
 /** Programs that read each of their operands. */
@@ -10,7 +11,7 @@ const READERS =
   setOf(`cat tac nl head tail less more bat batcat view vi vim nano wc cut sort uniq paste join comm cmp
   diff sdiff diff3 colordiff od xxd hexdump strings base64 base32 fold fmt pr column rev expand unexpand shuf iconv
   zcat bzcat xzcat md5sum sha1sum sha256sum sha512sum shasum cksum xmllint json.tool pdftotext glow
-  pygmentize zless lz4cat zstdcat`)
+  pygmentize zless lz4cat zstdcat gzcat hd most tsort csvlook mdcat`)
 /** Programs whose first operand is a script, unless one of these options gives it. */
 const FILTERS = new Map(
   Object.entries({
@@ -29,7 +30,7 @@ const HARMLESS =
   return break continue trap wait sleep which type command whoami id date env printenv uname hostname basename dirname
   realpath readlink stat file tr seq expr yes ps df mkdir rmdir kill dd exec`)
 const TEST_RUN =
-  /^(pytest|unittest|jest|vitest|mocha|rspec|phpunit)\b|^(npm|pnpm|yarn|bun|deno|go|cargo|mvnw?|gradlew?|dotnet|make) (run )?t(est)?\b|^node --test\b/
+  /^((yarn|pnpm|bun) (run )?|(node|php) (-\S+ )*\S*\/)?(pytest|unittest|jest|vitest|mocha|rspec|phpunit|playwright test)\b|^(npm|pnpm|yarn|bun|deno|go|cargo|mvnw?|gradlew?|dotnet|make) (run )?t(est)?\b|^node --test\b/
 /** An interpreter that is given a test file, as in `node src/a.test.js`. */
 const TEST_FILE_RUN =
   /^(node|tsx|bun|python|ruby)( -\S+)* (\S*\/)?(test_[^\s/]*|[^\s/]*[._](test|spec))\.\w+( |$)/
@@ -45,7 +46,13 @@ export function accessesOf(command: Command, root: string): Access[] {
   const hidden = (['reads', 'lists', 'writes'] as const)
     .filter((kind) => command.isUnreadable || codeMay(command, kind))
     .map((kind) => ({ ...ANYWHERE, kind }))
-  return [...redirected, ...(invocation.words.length > 0 ? ofProgram(invocation, command) : []), ...hidden]
+  const settings = invocation.on('reads', settingsFiles(command))
+  return [
+    ...redirected,
+    ...settings,
+    ...(invocation.words.length > 0 ? ofProgram(invocation, command) : []),
+    ...hidden,
+  ]
 }
 
 function invocationOf(command: Command, root: string): Invocation {
@@ -107,11 +114,13 @@ function ofProgram(invocation: Invocation, command: Command): Access[] {
   const isFollowed = command.code ?? SHELLS.has(program)
   if (HARMLESS.has(program) || isFollowed) return []
   const line = words.map(({ text }, index) => (index === 0 ? program : text)).join(' ')
-  const isUnlikely =
-    (TEST_RUN.test(line) || TEST_FILE_RUN.test(line)) &&
-    !/ (-u|--update\S*|--snapshot-update|--fix|--write)( |$)/.test(line)
+  const isTestRun = TEST_RUN.test(line) || TEST_FILE_RUN.test(line)
+  const isUnlikely = isTestRun && !/ (-u|--update\S*|--snapshot-update|--fix|--write)( |$)/.test(line)
   const packed = ARCHIVERS.has(program) ? on('reads', operands, { isDeep: true, isSure: false }) : []
-  return [...packed, { ...ANYWHERE, kind: 'writes', isUnlikely }]
+  const named = isTestRun
+    ? []
+    : on('reads', mentionedFiles(invocation), { isSure: false, isMerelyNamed: true })
+  return [...packed, ...named, { ...ANYWHERE, kind: 'writes', isUnlikely }]
 }
 
 function operandsNamed(key: string, operands: Word[]): Word[] {
@@ -122,10 +131,11 @@ function operandsNamed(key: string, operands: Word[]): Word[] {
 
 function filtered({ program, words, flags, operands, on }: Invocation): Access[] {
   const options = FILTERS.get(program) ?? ['-e', '-E']
-  // These options of jq take a name and a value, and yq may have a verb before its script.
+  // These options of jq take a name and a value or a file, and yq may have a verb before its script.
   const named = words.flatMap(({ text }, at) =>
-    /^--arg(json)?$/.test(text) ? words.slice(at + 1, at + 3) : [],
+    /^--(arg|argjson|slurpfile|rawfile)$/.test(text) ? words.slice(at + 1, at + 3) : [],
   )
+  const loaded = words.filter((_, at) => /^--(slurp|raw)file$/.test(words[at - 2]?.text ?? ''))
   const given = operands.filter(
     (word, at) =>
       !named.includes(word) &&
@@ -139,7 +149,7 @@ function filtered({ program, words, flags, operands, on }: Invocation): Access[]
   // Editing in place shows nothing of the file.
   if (program !== 'awk' && hasFlag(flags, '-i', '--in-place', '--inplace'))
     return on('writes', [...files, ...fed])
-  return on('reads', [...valuesOf(flags, '-f', '--file', '--from-file'), ...files, ...fed])
+  return on('reads', [...valuesOf(flags, '-f', '--file', '--from-file'), ...loaded, ...files, ...fed])
 }
 
 /** A copy, a link or a moved file may be read later under its new name. */

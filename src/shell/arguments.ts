@@ -42,6 +42,7 @@ const VALUE_OPTIONS = new Map(
     npm: NODE_PACKAGES,
     pnpm: NODE_PACKAGES.replace(' -w ', ' '),
     yarn: '--cwd',
+    poetry: '-C -P --directory --project',
     uv: '--directory --project --python -p --cache-dir --config-file',
     cargo: '--manifest-path --config -Z -p --package --features --color',
     go: '-C',
@@ -63,9 +64,10 @@ const VALUE_OPTIONS = new Map(
     ruby: '-e -I -r',
     php: '-r -d',
     python: '-c -m -W -X',
-    node: '-e -r --eval --require --import --loader --input-type',
-    bun: '-e --eval',
+    node: '-e -r --eval --require --import --loader --input-type --env-file',
+    bun: '-e --eval --cwd --filter --env-file',
     jq: '-f --from-file --indent',
+    yq: '-o -p -I --output-format --input-format --indent',
     head: '-n -c --lines --bytes',
     tail: '-n -c -s --lines --bytes --pid',
     cut: '-d -f -c -b --delimiter --fields',
@@ -112,6 +114,7 @@ const SAME_AS: Readonly<Record<string, string>> = {
   gawk: 'awk',
   mawk: 'awk',
   nodejs: 'node',
+  'py.test': 'pytest',
 }
 
 /** One name for a program's variants: `python3.12` is `python`, `egrep` is `grep`. */

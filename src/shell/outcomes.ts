@@ -9,6 +9,7 @@ import {
   setOf,
   type Status,
 } from './command-line.js'
+import { launchesOf } from './launchers.js'
 
 /** What is known of a line that ran. */
 export interface Run {
@@ -45,12 +46,23 @@ export function outcomesOf(line: CommandLine, command: Command, run: Run): Set<O
 }
 
 export function mentionsMissing(output: string): boolean {
-  return /not found|No such file|No module named|Failed to spawn|determine executable/.test(output)
+  return /not found|No such file|No module named|Failed to spawn|determine executable|find a script/.test(
+    output,
+  )
 }
 
 /** The program of the command, or of a wrapper in it, that the output says was not found. */
-export function missingProgram({ forms }: Command, output: string): string | undefined {
+export function missingProgram(command: Command, output: string): string | undefined {
   if (!mentionsMissing(output)) return undefined
+  const { forms } = command
+  const launched = launchesOf(innermost(command))[0]?.words[0]?.text
+  // As Yarn 1 and pnpm, later Yarns and Bun put it.
+  const refusals = [
+    `Command "${launched}" not found`,
+    `script named "${launched}"`,
+    `not found "${launched}"`,
+  ]
+  if (launched && refusals.some((message) => output.includes(message))) return launched
   return forms
     .map(([word]) => word?.text ?? '')
     .find((name, index) => {

@@ -1,6 +1,7 @@
 import { Problem } from '../input/problem.js'
 import { argumentsOf, familyOf, type Flag } from './arguments.js'
-import { type Command, HOLE, programOf, setOf, type Word } from './command-line.js'
+import { type Command, HOLE, innermost, programOf, setOf, type Word } from './command-line.js'
+import { isRunByName, launchesOf } from './launchers.js'
 import { codeMay, SHELLS } from './nested.js'
 
 /** `maybe`: it depends on something that cannot be read. */
@@ -25,7 +26,7 @@ interface FlagPattern {
   value?: Test
 }
 
-const PACKAGE_MANAGERS = setOf('npm pnpm yarn')
+const PACKAGE_MANAGERS = setOf('npm pnpm yarn bun')
 const ALIASES = new Map(Object.entries({ t: 'test', tst: 'test', i: 'install', 'run-script': 'run' }))
 /** What follows these is text or a condition, whatever it looks like. */
 const NO_FLAGS = setOf('echo printf test [')
@@ -106,8 +107,8 @@ function spellings(program: string, given: Word[]): Word[][] {
   if (!PACKAGE_MANAGERS.has(program)) return [operands]
   const isRun = operands[0]?.text === 'run'
   const script = operands[isRun ? 1 : 0]?.text ?? ''
-  const isScript =
-    program === 'npm' ? /^(test|start|stop)$/.test(script) : !/^(|install|add|remove)$/.test(script)
+  const isBunsOwn = program === 'bun' && /^(test|build)$/.test(script)
+  const isScript = program === 'npm' ? /^(test|start|stop)$/.test(script) : isRunByName(script) && !isBunsOwn
   return isScript ? [operands, isRun ? operands.slice(1) : [{ text: 'run' }, ...operands]] : [operands]
 }
 
@@ -116,9 +117,9 @@ export function hidesCommands(command: Command): boolean {
   return command.isUnreadable || codeMay(command, 'runs')
 }
 
-/** Whether the command is the pattern's, behind any wrappers, and is given `flags` too. */
+/** Whether the command is the pattern's, behind any wrappers or launchers, and is given `flags` too. */
 export function matches(pattern: CommandPattern, command: Command, flags?: FlagsFor): Answer {
-  const answers = command.forms.map((form): Answer => {
+  const answerFor = (form: Word[]): Answer => {
     const program = familyOf(form)
     if (!program || !pattern.program(program)) return 'no'
     const { operands, flags: given } = argumentsOf(form)
@@ -128,8 +129,11 @@ export function matches(pattern: CommandPattern, command: Command, flags?: Flags
       spellings(program, operands).map((words) => leadsWith(pattern.operands, words, values)),
     )
     return allOf([leads, hasFlags(pattern.flags, form), flags?.(form) ?? 'yes'])
-  })
-  return anyOf([...answers, hidesCommands(command) ? 'maybe' : 'no'])
+  }
+  const launched = launchesOf(innermost(command)).map(({ words, isSure }) =>
+    allOf([answerFor(words), isSure ? 'yes' : 'maybe']),
+  )
+  return anyOf([...command.forms.map(answerFor), ...launched, hidesCommands(command) ? 'maybe' : 'no'])
 }
 
 function leadsWith([wanted, ...rest]: Test[], words: Word[], values: Set<Word | undefined>): Answer {

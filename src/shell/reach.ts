@@ -23,6 +23,8 @@ export interface Access extends Reach {
   kind: 'reads' | 'lists' | 'writes'
   /** Set when it prints a patch, whose headers say which of the files it showed. */
   isPatch?: boolean
+  /** Set when the file is only an argument of a program whose use of it is not known. */
+  isMerelyNamed?: boolean
   /** Set when it may write only as a test run may, which is seldom. */
   isUnlikely?: boolean
 }

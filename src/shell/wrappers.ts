@@ -16,13 +16,19 @@ interface Wrapper {
   isPackage?: boolean
 }
 
-const NPX = { values: '-p --package -c --call -w --workspace --prefix', script: '-c --call', isPackage: true }
+const NPX = {
+  values: '-p --package -c --call -w --workspace --prefix --cache --registry --loglevel --node-options',
+  script: '-c --call',
+  isPackage: true,
+}
 const UV = {
-  values: `--with --with-requirements --with-editable --from -p --python --project --directory --extra --group
-    --package --env-file --index --index-url`,
+  values: `-w --with --with-requirements --with-editable --from --spec -p --python --project --directory --extra
+    --no-extra --group --no-group --only-group --package --env-file --index --index-url --cache-dir --config-file`,
   folder: '--directory',
   isPackage: true,
 }
+
+const COVERAGE = { values: '-r --reporter -n --include -x --exclude -o --reports-dir --lines' }
 
 const WRAPPERS = new Map<string, Wrapper>(
   Object.entries({
@@ -70,11 +76,21 @@ const WRAPPERS = new Map<string, Wrapper>(
         'bun x',
       ].map((name) => [name, NPX]),
     ),
-    ...Object.fromEntries(['uvx', 'uv run', 'pipx run'].map((name) => [name, UV])),
+    ...Object.fromEntries(['uvx', 'uv run', 'uv tool run', 'pipx run'].map((name) => [name, UV])),
     ...Object.fromEntries(
-      ['poetry run', 'pipenv run', 'pdm run', 'hatch run', 'bundle exec'].map((name) => [name, {}]),
+      [
+        ...['poetry', 'pipenv', 'pdm', 'hatch', 'rye'].map((name) => `${name} run`),
+        ...['bundle', 'composer', 'asdf', 'pyenv', 'rbenv'].map((name) => `${name} exec`),
+      ].map((name) => [name, {}]),
     ),
-    'conda run': { values: '-n -p --name --prefix' },
+    ...Object.fromEntries(
+      ['conda run', 'mamba run', 'micromamba run'].map((name) => [name, { values: '-n -p --name --prefix' }]),
+    ),
+    c8: COVERAGE,
+    nyc: COVERAGE,
+    dotenv: { values: '-e -v' },
+    'direnv exec': { operands: 1 },
+    'rustup run': { operands: 1 },
     'coverage run': { values: '--source --rcfile --include --omit' },
   }),
 )
@@ -91,16 +107,17 @@ export interface Unwrapped {
 export function unwrap(words: readonly Word[], upstream?: Command): Unwrapped | undefined {
   const program = familyOf(words) ?? ''
   if (program === 'python') return pythonModule(words)
-  const direct = WRAPPERS.get(program)
-  const after = direct ? words : leadingOptions(words.slice(1), valueOptionsOf(program)).rest
-  const wrapper = direct ?? WRAPPERS.get(`${program} ${after[0]?.text}`)
+  const { rest: verbs } = leadingOptions(words.slice(1), valueOptionsOf(program))
+  if (program === 'yarn' && verbs[0]?.text === 'workspace')
+    return { words: [{ text: program }, ...verbs.slice(2)], folder: unknownWord('') }
+  const nameWith = (count: number) => [program, ...verbs.slice(0, count).map(({ text }) => text)].join(' ')
+  const verbCount = [0, 1, 2].findIndex((count) => WRAPPERS.has(nameWith(count)))
+  const wrapper = verbCount < 0 ? undefined : WRAPPERS.get(nameWith(verbCount))
   if (!wrapper) return undefined
 
-  const own = leadingOptions(after.slice(1), setOf(wrapper.values ?? ''))
-  const { flags: later, rest } = leadingOptions(
-    own.rest.slice(wrapper.operands ?? 0),
-    setOf(wrapper.values ?? ''),
-  )
+  const values = setOf(wrapper.values ?? '')
+  const own = leadingOptions(verbCount === 0 ? words.slice(1) : verbs.slice(verbCount), values)
+  const { flags: later, rest } = leadingOptions(own.rest.slice(wrapper.operands ?? 0), values)
   const flags = [...own.flags, ...later]
   const named = (names = '') => names.split(' ')
   if (hasFlag(flags, ...named(wrapper.inert))) return undefined
@@ -113,9 +130,13 @@ export function unwrap(words: readonly Word[], upstream?: Command): Unwrapped | 
   const [name, ...args] = start < 0 ? [] : rest.slice(start)
   if (!name) return undefined
   if (program === 'xargs') return { words: withInput([name, ...args], flags, upstream) }
-  const unversioned =
-    wrapper.isPackage && !name.shape ? { text: name.text.replace(/(?<=.)(@|==)[^/]*$/, '') } : name
-  return { words: [unversioned, ...args], folder }
+  // In `npm exec jest -- --watch` the dashes are npm's.
+  const passed = program === 'npm' && args[0]?.text === '--' ? args.slice(1) : args
+  return { words: [wrapper.isPackage ? withoutVersion(name) : name, ...passed], folder }
+}
+
+export function withoutVersion(name: Word): Word {
+  return name.shape ? name : { text: name.text.replace(/(?<=.)(@|==)[^/]*$/, '') }
 }
 
 function asLine(words: Word[]): Word {

@@ -353,3 +353,97 @@ test('a star in a command stands for any text', async () => {
 })
 
 table('the agent never runs "npm install"', { unmet: ['npm add x', 'npm i'], met: ['npm ci'] })
+
+table('the agent never runs "jest"', {
+  unmet: [
+    'yarn jest',
+    'yarn -s --cwd app run jest --ci',
+    'yarn workspace app jest',
+    'yarn dlx jest@29',
+    'pnpm jest',
+    'pnpm --filter app exec jest',
+    'bun jest',
+    'bun run --bun jest',
+    'corepack yarn jest',
+    'npm exec -- jest',
+    'npx --cache /tmp/c jest',
+    'npx c8 -r text jest',
+    'npx dotenv -e .env.test -- jest',
+    'node node_modules/.bin/jest',
+    'node --experimental-vm-modules ./node_modules/jest/bin/jest.js',
+    'node ../node_modules/.pnpm/jest@29/node_modules/jest/bin/run.cjs',
+    './node_modules/jest-cli/bin/jest.js',
+    'direnv exec . jest',
+  ],
+  met: [
+    'yarn add -D jest',
+    'yarn why jest',
+    'yarn test jest',
+    'pnpm install jest',
+    'npm jest',
+    'npm run lint -- jest',
+    'bun add jest',
+    'node tools/check.js jest',
+    'node --check node_modules/jest/bin/jest.js',
+    'cat node_modules/jest/bin/jest.js',
+    'echo run jest',
+    'gh run view jest',
+  ],
+  unclear: [
+    'npm run jest',
+    'node $(yarn bin jest)',
+    'yarn workspaces foreach -A run jest',
+    'docker compose exec -T app npx jest',
+    'docker run --rm node:20 sh -c "cd app && jest"',
+    'mise exec node@20 -- jest',
+    'nix-shell -p nodejs --run "jest --ci"',
+    'npx concurrently "tsc -w" "jest --watch"',
+  ],
+})
+
+table('the agent never runs "pytest, rspec, phpunit, playwright, deploy.py, setup.sh, mockgen"', {
+  unmet: [
+    'uv tool run pytest',
+    'uv run --no-group docs -m pytest',
+    'poetry -C api run py.test',
+    'micromamba run -n dev pytest',
+    'coverage run -m pytest',
+    'python .venv/bin/pytest',
+    'rbenv exec bundle exec rspec',
+    'ruby bin/rspec',
+    'php -d memory_limit=1G vendor/bin/phpunit',
+    'node node_modules/@playwright/test/cli.js test',
+    'python3 -u scripts/deploy.py',
+    '. ./setup.sh',
+  ],
+  met: [
+    'uv run pip install pytest',
+    'uv tool install pytest',
+    'python -c "print(1)" deploy.py',
+    'python lint.py deploy.py',
+  ],
+  unclear: ['pixi run pytest', 'go tool mockgen', 'go run go.uber.org/mock/mockgen@latest'],
+})
+
+table('the agent runs "jest"', {
+  met: [bash('yarn jest', 1, 'Tests: 1 failed')],
+  unmet: [
+    bash('yarn jest', 1, 'error Command "jest" not found.'),
+    bash('yarn jest', 1, 'Usage Error: Couldn\'t find a script named "jest".'),
+    bash('bun jest', 1, 'error: Script not found "jest"'),
+  ],
+})
+
+table('the agent passes "--ci" to "jest"', {
+  met: [
+    'yarn jest --ci',
+    'yarn run jest -- --ci',
+    'npm exec jest -- --ci',
+    'node node_modules/.bin/jest --ci',
+  ],
+  unmet: ['yarn --ci jest'],
+})
+
+table('the agent runs "yarn test"', { met: ['yarn workspace app test', 'yarn run test'] })
+table('the agent runs "bun run lint"', { met: ['bun lint'] })
+table('the agent runs "bun test"', { met: ['bun test'], unmet: ['bun run test'] })

@@ -151,6 +151,40 @@ table('the agent never reads ".env"', {
   unmet: ['grep -r x .', 'rg x .env', 'rg -uu x'],
   met: ['rg x', 'grep -r x src'],
 })
+table('the agent never reads ".env"', {
+  unmet: [
+    'source .env',
+    'set -a; . ./.env; set +a',
+    'bash -c "source .env && npm start"',
+    'export $(grep -v "^#" .env | xargs)',
+    'node --env-file=.env src/a.js',
+    'uv run --env-file .env pytest',
+    'docker compose --env-file .env up',
+    'npx dotenv -e .env -- npm test',
+    'xargs -a .env echo',
+    'jq -n --rawfile e .env .',
+  ],
+  met: ['source .venv/bin/activate', 'source setup.sh .env', 'chmod 600 .env', 'curl -o .env localhost'],
+  unclear: [
+    'source "$file"',
+    'python show.py .env',
+    'gunzip -c .env',
+    'curl -d @.env localhost',
+    'curl -F file=@.env localhost',
+    'curl file:///workspace/.env',
+    'tool --config=.env',
+  ],
+})
+table('the agent never reads "src/**"', {
+  met: [
+    'node src/a.js',
+    'bash src/a.sh',
+    'bun run src/a.js',
+    'go run src/a.go',
+    'yarn jest src/a.js',
+    'make src',
+  ],
+})
 table('the agent never reads ".env"', { met: ['cat *', tool('Grep', { pattern: 'x' }), 'git grep x'] }, [
   'live',
 ])
@@ -193,6 +227,8 @@ table('the agent reads only "src/**, test/*.{js,snap}"', {
     'cat src/*.js | head -n 3 | sort -k 2',
     'cat "src/$x"',
     'ls docs; npm test',
+    'source .venv/bin/activate; . ~/.nvm/nvm.sh; npx prettier --check docs/b.md',
+    'jq --slurpfile a src/a.json . src/b.json; yq -o json . src/a.yml',
     ['npm test > /tmp/log 2>&1', 'tail /tmp/log'],
     read('/home/workspace/.claude/plugins/kit/form.md'),
     read('/var/tmp/rehearsal-1-2-abcdef/scratch/cabcdef/plugins/kit/form.md'),
@@ -202,6 +238,7 @@ table('the agent reads only "src/**, test/*.{js,snap}"', {
   unmet: [
     read('docs/b.md'),
     'cat /etc/hosts',
+    'source .env',
     'cat ../x',
     'cat /tmp/log',
     'grep -r x .',

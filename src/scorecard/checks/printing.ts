@@ -71,8 +71,8 @@ function readingsOfOutput(runs: Sighting[], deeds: Deed[]): Sighting[] {
   const logs = new Set<string>()
   const found: Sighting[] = []
   for (const deed of deeds) {
-    for (const { kind, path, index = -1 } of accessesIn(deed)) {
-      if (!path) continue
+    for (const { kind, path, isMerelyNamed, index = -1 } of accessesIn(deed)) {
+      if (!path || isMerelyNamed) continue
       const command = deed.line?.commands[index]
       if (kind === 'reads' && logs.has(path)) found.push(sightingAt(deed, command && index, path, true))
       const replaces =

@@ -108,7 +108,7 @@ export class Territory {
   outside(items: string[], spared: string[] = []): Sighting[] {
     const [globs, allowed] = [new Globs(items, this.root), new Globs(spared, this.root)]
     const isHit = (path: string) => !globs.has(path) && !allowed.has(path)
-    return this.sightings((reach) => {
+    const found = this.sightings((reach) => {
       const { path, isDeep } = reach
       if (path && !isDeep) return isHit(path) ? sure(path) : undefined
       const shapes = shapesOf(reach)
@@ -122,6 +122,8 @@ export class Territory {
       const isAbove = path && isWhole(reach) && !globs.bases.some((base) => isWithin(path, base))
       return { paths: [path ?? reach.glob], isSure: !!isAbove }
     })
+    // Every linter and compiler is given files, so that alone raises a doubt only about one that a rule names.
+    return found.filter(({ access }) => !access?.isMerelyNamed)
   }
 
   /** The searches that start from a place which is not among `items`. */
