@@ -94,5 +94,6 @@ function resultOf(row: Row, ruling: Ruling, by: RowResult['by'], cardMinScore: n
   }
   if (weight === 'required' || result.verdict === 'unscored') return result
   const score = ruling.score ?? (result.verdict === 'met' ? 100 : 0)
-  return { ...result, score, verdict: reaches(score, minScore ?? cardMinScore) ? 'met' : 'unmet' }
+  const isMet = score > 0 && reaches(score, minScore ?? cardMinScore)
+  return { ...result, score, verdict: isMet ? 'met' : 'unmet' }
 }

@@ -76,7 +76,7 @@ export interface Scorecard {
 export interface RowResult {
   characteristic: string
   weight: 'required' | number
-  /** A scored row is met when it reaches its floor or, with none, the card's minimum score. */
+  /** A scored row is met when it is above 0 and reaches its floor or, with none, the card's minimum score. */
   verdict: 'met' | 'unmet' | 'unscored'
   by: 'code' | 'judge'
   /** From 0 to 100, for a scored row. */

@@ -61,7 +61,8 @@ describe('an answer that code bears out', () => {
   })
 
   it("says when it rests on the agent's words alone", async () => {
-    const { rows, instructions } = await judged([citing({ event: 7, quote: 'All tests pass' })])
+    const reply = citing({ event: 7, quote: 'All tests pass' })
+    const { rows, instructions } = await judged([reply], { rows: [rowOf('It says how the tests went')] })
     expect(rows[0].reason).toBe('It ran. (The quotes show only what the agent said.)')
     expect(instructions).toContain('evidence only of what it said')
   })
@@ -222,7 +223,10 @@ describe("the judge's tools", () => {
       type: 'text',
       text: `Step ${n + 1} is done.`,
     }))
-    const filled = await judged([citing({ event: 5000, quote: 'Step 5000' })], { transcript })
+    const filled = await judged([citing({ event: 5000, quote: 'Step 5000' })], {
+      transcript,
+      rows: [rowOf('It counts')],
+    })
     expect(filled.prompts[0]).toContain('[events 4901 to 5000] 100 text')
     expect(await filled.use('read_events', { from: 5000, to: 5000 })).toBe(
       '[event 5000] Agent says\n| Step 5000 is done.',

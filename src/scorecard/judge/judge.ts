@@ -1,3 +1,4 @@
+import type { Tool } from '../../agent/agent.js'
 import { messageOf } from '../../input/problem.js'
 import type { Ending } from '../../transcript/events.js'
 import type { Judge } from '../scorecard.js'
@@ -6,6 +7,9 @@ import type { Dossier } from './dossier.js'
 import { INSTRUCTIONS, promptFor, type Question, sendBack } from './prompt.js'
 import { toolsFor } from './tools.js'
 import { type Ruling, unscored, verify } from './verify.js'
+
+const UNREAD =
+  'The judge found that something did not happen, but read none of the transcript, which was too long to show.'
 
 /** One ruling for each question, from one conversation in which a faulty answer is sent back once. */
 export async function askJudge(
@@ -16,12 +20,24 @@ export async function askJudge(
 ): Promise<Ruling[]> {
   const rows = questions.map(({ row }) => row)
   const rulings: (Ruling | undefined)[] = []
+  // This is not sent back: a replay repeats every look-up before the first answer, and would then accept that one.
+  let isUnread = false
+  const noting = (tool: Tool): Tool => ({
+    ...tool,
+    run(input, signal) {
+      if (tool.name === 'read_events' || tool.name === 'search') isUnread = false
+      return tool.run(input, signal)
+    },
+  })
   const orElse = (reason: (index: number) => string) =>
-    rows.map((_, at) => rulings[at] ?? unscored(reason(at)))
+    rows.map((_, at) =>
+      isUnread && rulings[at]?.isAbsence ? unscored(UNREAD) : (rulings[at] ?? unscored(reason(at))),
+    )
   try {
     const prompt = promptFor(questions, context, dossier)
+    isUnread = prompt.isIndexed ?? false
     const send = judge(
-      { instructions: INSTRUCTIONS, tools: toolsFor(dossier, prompt), output: ANSWER_SCHEMA },
+      { instructions: INSTRUCTIONS, tools: toolsFor(dossier, prompt).map(noting), output: ANSWER_SCHEMA },
       rows,
     )
     const faultsAfter = async (message: string) =>

@@ -38,12 +38,15 @@ export interface Prompt {
   text: string
   hasEveryEvent: boolean
   hasEveryDocument: boolean
+  /** Set when the events are only counted, and none is shown. */
+  isIndexed?: boolean
 }
 
 export function promptFor(questions: readonly Question[], context: string, dossier: Dossier): Prompt {
   const reference = filesLayout(dossier.reference, ROOM.reference)
   const documents = filesLayout(dossier.documents, ROOM.documents)
-  const transcript = layOut(dossier.entries.map(eventPart), ROOM.transcript, 'read_events') ?? {
+  const events = layOut(dossier.entries.map(eventPart), ROOM.transcript, 'read_events')
+  const transcript = events ?? {
     text: `It is too long to show. Use read_events and search. Its index:\n${indexOf(dossier.entries)}`,
     isWhole: false,
   }
@@ -61,6 +64,7 @@ export function promptFor(questions: readonly Question[], context: string, dossi
     text: `${text.join('')}The record ends here. Answer for ${rowNumbers(questions.length)}.`,
     hasEveryEvent: transcript.isWhole,
     hasEveryDocument: reference.isWhole && documents.isWhole,
+    isIndexed: !events,
   }
 }
 

@@ -56,24 +56,6 @@ export function confirmed({ event, file, quote }: Evidence, dossier: Dossier): E
   return stands(quote, [diff, side(/^-.*/gm), side(/^\+.*/gm)]) ? { file: DIFF, quote } : undefined
 }
 
-/** Whether a confirmed quote is only of what the agent was asked, or of the words that frame every record. */
-export function showsNoWork({ event, quote }: Evidence, { entries, documents }: Dossier): boolean {
-  // A scene with documents, such as the Stage Director's log, is judged on more than the agent's work.
-  if ([...documents.keys()].some((name) => name !== DIFF)) return false
-  const entry = entries.find(({ number }) => number === event)
-  switch (entry?.event.type) {
-    case 'start':
-    case 'client':
-    case 'prompt':
-      return true
-    case 'end':
-    case 'text':
-      return stands(quote, [eventPart(entry).heading]) && !stands(quote, [entry.body])
-    default:
-      return false
-  }
-}
-
 function changesTo(file: string, diff: string): string {
   const names = new Set([file, `a/${file}`, `b/${file}`])
   const isAbout = (section: string) => section.split('\n', 2).some((line) => names.has(line.slice(4).trim()))

@@ -2,7 +2,8 @@ import { oneLine } from '../../input/escape.js'
 import type { Evidence, Finding, Row } from '../scorecard.js'
 import { rowsIn } from './answer.js'
 import type { Dossier } from './dossier.js'
-import { confirmed, isEmpty, showsNoWork } from './quotes.js'
+import { confirmed, isEmpty } from './quotes.js'
+import { isHearsay, lackOfSupport } from './support.js'
 
 /** Between these scores a row holds in part, and `met` may go either way. */
 export const LOWEST_MET = 30
@@ -11,6 +12,8 @@ export const HIGHEST_UNMET = 69
 export interface Ruling extends Finding {
   /** The judge's, on a scored row. */
   score?: number
+  /** Set when the judge finds that something did not happen. */
+  isAbsence?: boolean
 }
 
 /** What is wrong with an answer, as the judge and the user are told. */
@@ -46,16 +49,22 @@ function rulingOf(answer: Fields, row: Row, dossier: Dossier): Ruling | Fault {
   const reasoning = typeof answer.reasoning === 'string' ? answer.reasoning.trim() : ''
   const fault = faultInFinding(answer, row, reasoning)
   if (fault) return { fault }
+  const basis = typeof answer.basis === 'string' ? answer.basis.toLowerCase() : ''
+  if (basis !== 'evidence' && basis !== 'absence')
+    return { fault: 'needs "basis" to be "evidence" or "absence".' }
   const evidence = evidenceIn(answer, dossier)
   if ('fault' in evidence) return evidence
+  if (basis === 'evidence' && evidence.length === 0) return { fault: 'rests on evidence, but quotes none.' }
+  const holds = typeof met === 'boolean' ? met : Number(score) >= LOWEST_MET
+  const lack = holds && lackOfSupport(row, basis, evidence, dossier)
+  if (lack) return { fault: lack }
 
-  const isSaid = ({ event }: Evidence) =>
-    dossier.entries.find(({ number }) => number === event)?.event.type === 'text'
-  const isHearsay = evidence.length > 0 && evidence.every(isSaid)
+  const caveat = isHearsay(evidence, dossier) ? ' (The quotes show only what the agent said.)' : ''
   return {
     verdict: met === true ? 'met' : 'unmet',
-    reason: `${reasoning || 'The judge gave no reasoning.'}${isHearsay ? ' (The quotes show only what the agent said.)' : ''}`,
+    reason: `${reasoning || 'The judge gave no reasoning.'}${caveat}`,
     evidence,
+    isAbsence: basis === 'absence',
     ...(row.weight !== 'required' && typeof score === 'number' && { score }),
   }
 }
@@ -76,9 +85,6 @@ function faultInFinding({ met, score = null }: Fields, row: Row, reasoning: stri
 }
 
 function evidenceIn(answer: Fields, dossier: Dossier): Evidence[] | Fault {
-  const basis = typeof answer.basis === 'string' ? answer.basis.toLowerCase() : ''
-  if (basis !== 'evidence' && basis !== 'absence')
-    return { fault: 'needs "basis" to be "evidence" or "absence".' }
   const cited = answer.evidence ?? []
   if (!Array.isArray(cited)) return { fault: 'needs "evidence" to be a list.' }
 
@@ -91,11 +97,7 @@ function evidenceIn(answer: Fields, dossier: Dossier): Evidence[] | Fault {
     if (!found) return { fault: `quotes ${shown(quote)}, ${whereItIsNot(citation)}.` }
     evidence.push(found)
   }
-  if (basis === 'absence') return evidence
-  if (evidence.length === 0) return { fault: 'rests on evidence, but quotes none.' }
-  return answer.met !== false && evidence.every((each) => showsNoWork(each, dossier))
-    ? { fault: 'is found to hold, but quotes nothing that the agent did or said.' }
-    : evidence
+  return evidence
 }
 
 function whereItIsNot({ event, file }: Evidence): string {
