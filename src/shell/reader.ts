@@ -1,4 +1,11 @@
-import { parse, type ParsedScript } from 'unbash'
+import {
+  type AndOr,
+  type CompoundList,
+  parse,
+  type ParsedScript,
+  type PipelineNode,
+  type Statement,
+} from 'unbash'
 import { ANY_STATUS, catching, type Command, type Flow, HOME, perhaps, sequence } from './command-line.js'
 import { inSubshell, type Setting } from './state.js'
 import type { Expander } from './words.js'
@@ -11,7 +18,9 @@ export interface Surroundings {
   output?: string
 }
 
-type Walk = (node: ParsedScript, setting: Setting, reader: Reader) => Flow
+export type Node = ParsedScript | CompoundList | Statement | AndOr | PipelineNode
+
+type Walk = (node: Node, setting: Setting, reader: Reader) => Flow
 
 const MOST_CHARACTERS = 1_000_000
 const MOST_STEPS = 10_000
@@ -27,8 +36,12 @@ export class Reader {
   constructor(
     readonly source: string,
     readonly surroundings: Surroundings,
-    private readonly walk: Walk,
+    private readonly walker: Walk,
   ) {}
+
+  walk(node: Node, setting: Setting): Flow {
+    return this.walker(node, setting, this)
+  }
 
   /** Whether the walk may take another step here. */
   allows({ depth }: Setting): boolean {
@@ -76,7 +89,7 @@ export class Reader {
 
   script(script: ParsedScript, outer: Setting): Flow {
     const setting = { ...outer, source: script.source ?? outer.source }
-    const flow = this.walk(script, setting, this)
+    const flow = this.walk(script, setting)
     return script.errors?.length ? sequence(perhaps(flow), this.skip(setting)) : flow
   }
 

@@ -16,6 +16,7 @@ import {
   unknownWord,
   type Word,
 } from './command-line.js'
+import { callFunction } from './compound.js'
 import { nestedIn } from './nested.js'
 import type { Reader } from './reader.js'
 import { readRedirections, redirected } from './redirections.js'
@@ -35,10 +36,7 @@ const MOST_WRAPPERS = 16
 /** Builtins that set variables to values that the line does not show. */
 const SETTERS = setOf('read readarray mapfile getopts let unset source . printf')
 
-/** Runs the body of a function. */
-type Call = (name: string, args: Word[], setting: Setting) => Flow | undefined
-
-export function readSimple(node: Node, outer: Setting, reader: Reader, call: Call): Flow {
+export function readSimple(node: Node, outer: Setting, reader: Reader): Flow {
   const flows: Flow[] = []
   const expander = reader.expander(outer, flows)
   const [name, ...more] = node.name ? expand(node.name, expander) : []
@@ -60,7 +58,7 @@ export function readSimple(node: Node, outer: Setting, reader: Reader, call: Cal
   const isFunction = outer.shell.functions.get(words[0]?.text ?? '')
   if (words.length > 0 && !isFunction) return sequence(...flows, run(source, words, setting, reader, details))
   const bare: Flow = { kind: 'command', command: reader.add(source, setting, details) }
-  const body = words[0] && call(words[0].text, words.slice(1), setting)
+  const body = words[0] && callFunction(words[0].text, words.slice(1), setting, reader)
   return body ? sequence(...flows, bare, body) : sequence(bare, ...flows)
 }
 

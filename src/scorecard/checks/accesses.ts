@@ -3,8 +3,9 @@ import { accessesOf } from '../../shell/access.js'
 import { escapeGlob, expandBraces, LONGEST_GLOB } from '../../shell/braces.js'
 import { HOME, type Word } from '../../shell/command-line.js'
 import { type Access, ANYWHERE, narrowing, reachOf } from '../../shell/reach.js'
-import { isWithin } from '../../workspace/paths.js'
+import { isWithin, rebase } from '../../workspace/paths.js'
 import { type Deed, textInput, UNKNOWN_ROOT } from './activity.js'
+import { withOneHome } from './globs.js'
 
 /** An access, and which command of its call's line makes it. */
 export interface PlacedAccess extends Access {
@@ -16,6 +17,9 @@ const EDITORS = new Set(['Write', 'Edit', 'MultiEdit', 'NotebookEdit'])
 const FILELESS =
   /^(Skill|SlashCommand|Task\w*|Agent|Todo\w+|Web\w+|ToolSearch|\w+PlanMode|AskUserQuestion|BashOutput|Kill\w+|step_\w+)$/
 
+/** A client is given its copy of each plugin in a private folder of the trial. */
+const PRIVATE_PLUGINS = /^.*\/rehearsal-[\w-]+\/scratch\/\w+\/plugins(?=\/)/
+
 const known = new WeakMap<Deed, PlacedAccess[]>()
 
 /** The files that a call reads, lists and writes, by what its input shows. */
@@ -25,6 +29,28 @@ export function accessesIn(deed: Deed): PlacedAccess[] {
     (deed.line ? ofLine(deed) : ofTool(deed)).flatMap((access) => rooted(bounded(access), deed))
   known.set(deed, accesses)
   return accesses
+}
+
+/** The accesses of one kind, as if the workspace had always been at `root`. */
+export function accessesOfKind(deeds: Deed[], kind: Access['kind'], root: string): [Deed, PlacedAccess][] {
+  return deeds.flatMap((deed) =>
+    accessesIn(deed).flatMap((access): [Deed, PlacedAccess][] =>
+      access.kind === kind ? [[deed, moved(access, deed.root, root)]] : [],
+    ),
+  )
+}
+
+/** Gives each place one name. Steps of one transcript may have seen the workspace at different places. */
+function moved(access: PlacedAccess, from: string, to: string): PlacedAccess {
+  const isMoved = from !== to && isWithin(access.glob, escapeGlob(from))
+  const place = (path: string, spelt = (text: string) => text) =>
+    withOneHome(
+      isMoved
+        ? rebase(path, spelt(from), spelt(to))
+        : path.replace(PRIVATE_PLUGINS, `${HOME}/.claude/plugins`),
+      to,
+    )
+  return { ...access, glob: place(access.glob, escapeGlob), path: access.path && place(access.path) }
 }
 
 function bounded(access: PlacedAccess): PlacedAccess {

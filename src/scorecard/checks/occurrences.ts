@@ -2,14 +2,12 @@ import { posix } from 'node:path'
 import { innermost } from '../../shell/command-line.js'
 import { type CommandPattern, commandPattern, matches } from '../../shell/pattern.js'
 import type { Scene } from '../scorecard.js'
-import { accessesIn } from './accesses.js'
-import { type Deed, deedsOf } from './activity.js'
+import { deedsOf } from './activity.js'
 import { listOf } from './arguments.js'
-import { globList, Globs, matcherOf } from './globs.js'
-import { attempts, happened, type Sighting, sightingAt } from './sighting.js'
+import { changesTo } from './changes.js'
+import { globList } from './globs.js'
+import { attempts, happened, type Sighting } from './sighting.js'
 import { Territory } from './territory.js'
-
-const SNAPSHOTS_WRITTEN = /snapshots?\b.{0,20}\b(written|updated|generated)/i
 
 /** Something that an agent can do, and where the record shows it done. */
 export interface Occurrence {
@@ -72,53 +70,4 @@ function wasMissing({ deed, command, access }: Sighting): boolean {
   return named.some(({ text }) =>
     ['', "'", "' for reading"].some((end) => output.includes(`${text}${end}: No such file`)),
   )
-}
-
-/** The changes that calls made to these files: as recorded, or where nobody looked, as their input shows. */
-export async function changesTo(scene: Scene, items: string[]): Promise<Sighting[]> {
-  const [deeds, territory] = [await deedsOf(scene.transcript), await Territory.of(scene, 'writes')]
-  const globs = new Globs(items, territory.root)
-  const shown = [...unrecorded(territory.inside(items)), ...happened(territory.unwatched(items))]
-  const bySubagent = new Set(
-    deeds.flatMap(({ call, result }) => (result?.changed ?? []).map((path) => `${call.parent}/${path}`)),
-  )
-  const recorded = deeds.flatMap((deed) =>
-    (deed.result?.changed ?? [])
-      .filter(
-        (path) => globs.has(posix.join(territory.root, path)) && !bySubagent.has(`${deed.call.id}/${path}`),
-      )
-      .map((path) => recordedChange(deed, path)),
-  )
-  return [...recorded, ...shown]
-}
-
-/** The writes of calls whose changes nobody recorded. A test run makes none, unless it says so. */
-export function unrecorded(writes: Sighting[]): Sighting[] {
-  return happened(writes).filter(
-    ({ deed, access }) =>
-      !deed.result?.changed && (!access?.isUnlikely || SNAPSHOTS_WRITTEN.test(deed.run?.output ?? '')),
-  )
-}
-
-/** Within a line, a change is put down to the commands that name the file, or else to all that may have made it. */
-export function recordedChange(deed: Deed, path: string): Sighting {
-  const whole = sightingAt(deed, undefined, path, true)
-  if (!deed.line) return whole
-  const file = posix.join(deed.root, path)
-  const writes = accessesIn(deed).filter(({ kind }) => kind === 'writes')
-  const named = writes.filter((write) => write.path === file)
-  const possible = writes.filter((write) =>
-    write.path
-      ? write.isDeep && file.startsWith(write.path)
-      : write.glob === '/**' || matcherOf([write.glob, `${write.glob}/**`])(file),
-  )
-  const likely = possible.filter(({ isUnlikely }) => !isUnlikely)
-  const makers = [named, likely, possible].find((list) => list.length > 0)?.map(({ index }) => index)
-  const indices = makers ?? deed.line.commands.map((_, index) => index)
-  const [first, last] = [indices[0], named.length > 0 ? indices[0] : indices.at(-1)]
-  return {
-    ...sightingAt(deed, first, path, true),
-    ...(first !== last && { command: undefined }),
-    to: sightingAt(deed, last, path, true).to,
-  }
 }

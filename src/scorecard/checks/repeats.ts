@@ -1,6 +1,7 @@
 import type { Check } from '../scorecard.js'
+import { changesTo } from './changes.js'
 import { bound, byAbsence, met, unmet } from './finding.js'
-import { attemptsAt, changesTo, commandList } from './occurrences.js'
+import { attemptsAt, commandList } from './occurrences.js'
 import { cannotTell, evidenceFor, type Sighting } from './sighting.js'
 
 export function neverRepeats(list: string): Check {

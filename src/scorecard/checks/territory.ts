@@ -1,12 +1,12 @@
 import { posix } from 'node:path'
 import { escapeGlob, expandBraces } from '../../shell/braces.js'
 import { HOME } from '../../shell/command-line.js'
-import { type Access, ANYWHERE, type Reach } from '../../shell/reach.js'
+import { type Access, type Reach } from '../../shell/reach.js'
 import { isWithin, rebase } from '../../workspace/paths.js'
 import type { Scene } from '../scorecard.js'
-import { accessesIn, type PlacedAccess } from './accesses.js'
+import { accessesOfKind, type PlacedAccess } from './accesses.js'
 import { type Deed, deedsOf, rootOf } from './activity.js'
-import { baseOf, Globs, withOneHome } from './globs.js'
+import { baseOf, Globs } from './globs.js'
 import { keyOf, type Listing, listingOf } from './listing.js'
 import { type Sighting, sightingAt } from './sighting.js'
 
@@ -16,11 +16,6 @@ interface Hit {
   isSure: boolean
 }
 
-/** Where the harnesses keep plugins and a user's own skills. */
-const GUIDANCE_ELSEWHERE = ['~/.claude/plugins', '~/.claude/skills']
-/** A client is given its copy of each plugin in a private folder of the trial. */
-const PRIVATE_PLUGINS = /^.*\/rehearsal-[\w-]+\/scratch\/\w+\/plugins(?=\/)/
-
 type Rule = (reach: Reach) => Hit | undefined
 
 /** The agent's accesses of one kind, set against the workspace's files where those are at hand. */
@@ -28,18 +23,14 @@ export class Territory {
   private constructor(
     private readonly scene: Scene,
     readonly root: string,
-    private readonly accesses: [Deed, PlacedAccess][],
+    readonly accesses: [Deed, PlacedAccess][],
     private readonly listing?: Listing,
   ) {}
 
   static async of(scene: Scene, kind: Access['kind']): Promise<Territory> {
     const deeds = await deedsOf(scene.transcript)
     const root = deeds[0]?.root ?? rootOf()
-    const accesses = deeds.flatMap((deed) =>
-      accessesIn(deed).flatMap((access): [Deed, PlacedAccess][] =>
-        access.kind === kind ? [[deed, moved(access, deed.root, root)]] : [],
-      ),
-    )
+    const accesses = accessesOfKind(deeds, kind, root)
     const { workspace } = scene
     const needsFiles =
       workspace && kind === 'reads' && accesses.some(([, { path, isDeep }]) => isDeep || !path)
@@ -49,37 +40,6 @@ export class Territory {
       accesses,
       needsFiles ? await listingOf(scene, workspace, deeds, root) : undefined,
     )
-  }
-
-  /** The guidance that the agent was given, which it may come upon in any search. */
-  get guidance(): string[] {
-    const { guidancePaths, transcript } = this.scene
-    const loaded = transcript.flatMap((event) =>
-      event.type === 'guidance' && event.kind === 'instructions' ? [event.name] : [],
-    )
-    return [...[...guidancePaths, ...loaded].map((path) => escapeGlob(path)), ...GUIDANCE_ELSEWHERE]
-  }
-
-  /** The temp files that the accesses surely reach, as globs. */
-  get tempFiles(): string[] {
-    return this.accesses.flatMap(([, { path, glob, isSure, isDeep }]) =>
-      path?.startsWith('/tmp/') && isSure && !isDeep && !isWithin(path, this.root) ? [glob] : [],
-    )
-  }
-
-  /** The accesses among `items` that no diff shows: to ignored files, and to places outside the workspace. */
-  unwatched(items: string[]): Sighting[] {
-    const { root, scene } = this
-    const isUnwatched = (path: string) =>
-      !isWithin(root, path) && (!isWithin(path, root) || scene.workspace?.ignores(posix.relative(root, path)))
-    const named = new Globs(items, root).bases.filter(isUnwatched)
-    return this.inside(items).filter(({ access = ANYWHERE, command }) => {
-      const place = access.path ?? baseOf(access.glob)
-      if (access.path && !access.isDeep && isWithin(place, root)) return isUnwatched(place)
-      if (place !== '/') return named.some((base) => isWithin(place, base) || isWithin(base, place))
-      const hidden = command?.code?.text ?? (command?.isUnreadable ? command.source : '')
-      return named.some((base) => hidden.includes(posix.basename(base)))
-    })
   }
 
   /** The accesses that reach a file among `items`, other than those of `spared`. */
@@ -202,17 +162,4 @@ function shapesOf({ glob, isDeep, include = [] }: Reach): string[] {
   if (!isDeep) return [glob]
   const names = include.flatMap((name) => expandBraces(name) ?? ['*'])
   return (names.length > 0 ? names : ['']).map((name) => posix.join(glob, '**', name))
-}
-
-/** Gives each place one name. Steps of one transcript may have seen the workspace at different places. */
-function moved(access: PlacedAccess, from: string, to: string): PlacedAccess {
-  const isMoved = from !== to && isWithin(access.glob, escapeGlob(from))
-  const place = (path: string, spelt = (text: string) => text) =>
-    withOneHome(
-      isMoved
-        ? rebase(path, spelt(from), spelt(to))
-        : path.replace(PRIVATE_PLUGINS, `${HOME}/.claude/plugins`),
-      to,
-    )
-  return { ...access, glob: place(access.glob, escapeGlob), path: access.path && place(access.path) }
 }
