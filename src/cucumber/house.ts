@@ -6,6 +6,7 @@ import { runFolder, Stage } from '../director/stage.js'
 import { Problem } from '../input/problem.js'
 import type { Env } from '../options/options.js'
 import { Casting } from '../plan/casting.js'
+import type { Support } from '../plan/user-code.js'
 import type { Plan } from '../plan/plan.js'
 import { planScenario } from '../plan/planner.js'
 import type { Assignment, RunSettings } from './assignment.js'
@@ -16,34 +17,40 @@ import { supportIn } from './user-support.js'
 
 /** What the plugin knows. A worker has none of it, and plays each scenario as it gets it. */
 export interface Programme {
-  assignments: Assignment[]
+  /** Those that have not begun, by id and in order. */
+  upcoming: Map<string, Assignment>
+  support: Support
   env: Env
   onProgress: (progress: Progress) => void
+}
+
+interface Open {
+  stage: Stage
+  casting: Casting
+  unwatch?: () => void
 }
 
 /** The plays of one process: Cucumber's coordinator, or one of its workers. */
 export class House {
   programme?: Programme
   interrupted = false
-  private open?: { stage: Stage; casting: Casting; unwatch?: () => void }
-  private readonly plans = new Map<string, Plan>()
-  private readonly playing = new Map<string, Promise<ScenarioResult>>()
+  private open?: Open
+  /** Until Cucumber comes to it: a scenario's result to be, or its plan if Cucumber must cue it. */
+  private readonly begun = new Map<string, Promise<ScenarioResult> | Plan>()
   private readonly results = new Map<string, ScenarioResult>()
 
   constructor(readonly library: Library) {}
 
-  /** The first call comes after the user's BeforeAll hooks, and starts every scenario that can play ahead. */
+  /** The first call comes after the user's BeforeAll hooks, and starts the scenarios that can play ahead. */
   async cuesFor(assignment: Assignment, world: object, worldParameters: object): Promise<Cues> {
     const { id, run } = assignment
     if (!this.open) {
       this.open = this.openFor(run, worldParameters)
-      for (const upcoming of this.programme?.assignments ?? []) this.start(upcoming, this.open)
+      void this.playAhead(this.open)
     }
-    const plan = this.plans.get(id) ?? this.start(assignment, this.open)
-    const played = this.playing.get(id)
-    this.plans.delete(id)
-    this.playing.delete(id)
-    return played ? cuedByScheduler(played) : cuedByCucumber(plan, this.open.stage, world)
+    const begun = this.begun.get(id) ?? this.begin(assignment, this.open)
+    this.begun.delete(id)
+    return begun instanceof Promise ? cuedByScheduler(begun) : cuedByCucumber(begun, this.open.stage, world)
   }
 
   /** Leaves a result where the plugin will look for it. */
@@ -69,8 +76,9 @@ export class House {
   /** Aborts what plays ahead and waits for its Finally steps. */
   async cancel(): Promise<void> {
     this.open?.stage.stop(new Error('an earlier scenario ended the run.'))
-    const abandoned = [...this.playing.values()]
-    this.playing.clear()
+    const abandoned = [...this.begun.values()].filter((begun) => begun instanceof Promise)
+    this.programme?.upcoming.clear()
+    this.begun.clear()
     await Promise.all(abandoned)
   }
 
@@ -82,28 +90,37 @@ export class House {
     await open?.stage.close()
   }
 
-  private openFor(run: RunSettings, worldParameters: object) {
-    const { env = process.env, onProgress } = this.programme ?? {}
+  private openFor(run: RunSettings, worldParameters: object): Open {
+    const {
+      env = process.env,
+      onProgress,
+      support = supportIn(this.library, run.projectRoot),
+    } = this.programme ?? {}
     const stage = new Stage({ ...run, env, worldParameters, onProgress, shared: !this.programme })
     if (this.interrupted) stage.stop(INTERRUPTED)
     return {
       stage,
-      casting: new Casting(run.projectRoot, env, supportIn(this.library, run.projectRoot)),
+      casting: new Casting(run.projectRoot, env, support),
       unwatch: this.programme ? undefined : watchForStop(run, () => this.interrupt()),
     }
   }
 
-  private start(
-    { id, run, source }: Assignment,
-    { stage, casting }: { stage: Stage; casting: Casting },
-  ): Plan {
+  /** A scenario is planned only when its turn is near, so a long run starts as soon as a short one, and holds as little. */
+  private async playAhead(open: Open): Promise<void> {
+    for (const assignment of this.programme?.upcoming.values() ?? []) {
+      void this.begin(assignment, open)
+      await open.stage.caughtUp()
+    }
+  }
+
+  private begin({ id, run, source }: Assignment, { stage, casting }: Open): Promise<ScenarioResult> | Plan {
     const plan = planScenario(source, run.options, casting)
-    this.plans.set(id, plan)
-    if (plan.inStep) return plan
-    const played = play(plan, stage)
-    this.playing.set(id, played)
-    void played.then((result) => stage.report({ type: 'scenario-ended', result }))
-    return plan
+    const begun = plan.inStep
+      ? plan
+      : play(plan, stage).then((result) => (stage.report({ type: 'scenario-ended', result }), result))
+    this.programme?.upcoming.delete(id)
+    this.begun.set(id, begun)
+    return begun
   }
 }
 

@@ -51,19 +51,19 @@ function conduct({ on, transform, options: { given }, environment: { cwd, env, s
     if (lost.length > 0) return []
     const house = theHouse()
     // A bad pattern or tag expression in the user's code is found here, before anything is spent.
-    supportIn(house.library, cwd)
+    const support = supportIn(house.library, cwd)
     const plain = plainCodeIn(house.library)
-    const assignments: Assignment[] = []
+    const upcoming = new Map<string, Assignment>()
     const marked = selected.map((each) => {
       const { pickle, gherkinDocument } = each
       const assignment = { id: pickle.id, run, source: sourceOf(pickle, gherkinDocument, plain) }
       const ours = isOurs(assignment.source.tags)
       reporter?.expect(assignment, () => (ours ? house.collect(assignment) : undefined))
-      if (ours) assignments.push(assignment)
+      if (ours) upcoming.set(assignment.id, assignment)
       return ours ? { ...each, pickle: assign(pickle, assignment) } : each
     })
-    house.programme = { assignments, env, onProgress: (progress) => reporter?.progress(progress) }
-    reporter?.begin(assignments.length > 0 ? () => house.interrupt() : undefined)
+    house.programme = { upcoming, support, env, onProgress: (progress) => reporter?.progress(progress) }
+    reporter?.begin(upcoming.size > 0 ? () => house.interrupt() : undefined)
     return marked
   })
   on('message', (envelope) => reporter?.update(envelope))

@@ -16,6 +16,7 @@ export class Pool {
   private head = 0
   private inFlight = 0
   private alone = false
+  private onEmpty?: () => void
 
   /** Resolves, once there is room, to the function that gives the room back. */
   enter(claim: Claim): Promise<() => void> {
@@ -30,10 +31,19 @@ export class Pool {
     })
   }
 
+  /** Resolves once no trial is waiting. It serves one caller at a time. */
+  emptied(): Promise<void> {
+    return new Promise((resolve) => {
+      this.onEmpty = resolve
+      this.admit()
+    })
+  }
+
   private admit(): void {
     for (;;) {
       const next = this.outsiders[0] ?? this.queue[this.head]
-      if (!next || this.alone || this.inFlight >= next.width) return
+      if (!next) return this.onEmpty?.()
+      if (this.alone || this.inFlight >= next.width) return
       if (next.outside) this.outsiders.shift()
       else this.queue[this.head++] = undefined
       this.inFlight++

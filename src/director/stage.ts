@@ -103,6 +103,11 @@ export class Stage {
     return this.pool.enter({ width: serial ? 1 : inStep ? Infinity : pooled, outside: inStep })
   }
 
+  /** Resolves once no trial is waiting for room. */
+  caughtUp(): Promise<void> {
+    return this.pool.emptied()
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.sources.close(), this.log.close()])
   }

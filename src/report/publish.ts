@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs'
 import { hostname } from 'node:os'
 import { dirname, join } from 'node:path'
+import { isAlive } from '../workspace/temp.js'
 import { ALLURE_FOLDER, JUNIT_FILE, RESULTS_FILE } from './result-files.js'
 
 /** A swap is a few renames, so a lock this old was left by a killed run. */
@@ -19,20 +20,12 @@ export function startDraft(runFolder: string): string {
 function removeOrphanedDrafts(runFolder: string): void {
   try {
     for (const name of readdirSync(runFolder)) {
-      if (name.startsWith(DRAFTS) && !isRunning(Number(name.slice(DRAFTS.length)))) {
+      if (name.startsWith(DRAFTS) && !isAlive(Number(name.slice(DRAFTS.length)))) {
         rmSync(join(runFolder, name), { recursive: true, force: true })
       }
     }
   } catch {
     // Not a run's folder, or another run is tidying it.
-  }
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0)
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM'
   }
 }
 

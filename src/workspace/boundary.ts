@@ -68,8 +68,8 @@ export class Boundary {
   }
 
   /** All but the caches. */
-  mounts({ atRealPath, readOnly = [], writable = [] }: LaunchOptions = {}): Mount[] {
-    const { base, path } = this.layout
+  mounts({ readOnly = [], writable = [] }: LaunchOptions = {}): Mount[] {
+    const { base } = this.layout
     const shown = (kind: 'read' | 'write') => (at: string) => {
       const from = realPath(at)
       return from ? [{ kind, at: resolve(at), from }] : []
@@ -84,7 +84,6 @@ export class Boundary {
       { kind: 'write', at: this.seen.home, from: join(base, 'home') },
       ...this.workspaceAt(this.seen.root),
       ...this.programMounts,
-      ...(atRealPath ? this.workspaceAt(path) : []),
       ...extra.sort((a, b) => a.at.length - b.at.length),
     ]
   }

@@ -1,9 +1,11 @@
-import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { lstatSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { Problem } from '../input/problem.js'
-import type { Contents } from './contents.js'
+import { type Contents, hashOf } from './contents.js'
+import { FirstCommits } from './first-commits.js'
 import { IDENTITY } from './home.js'
 import type { Launcher } from './launcher.js'
+import { perSite } from './project.js'
 import type { Entry, Tree } from './tree.js'
 
 const NUL = Buffer.from([0])
@@ -55,8 +57,39 @@ else
 fi
 `
 
+// Thousands of loose objects would be slow to copy, to look through and to remove.
+const PACK = 'git repack -a -d -q -n --window=0'
+const MOST_LOOSE = 500
+
+const firstCommitsOf = perSite(() => new FirstCommits())
+
 /** Files as they are to be committed, by path. Undefined stands for a deletion. */
 export type Owed = Map<string, Entry | undefined>
+
+interface Files {
+  owed: Owed
+  now: Tree
+}
+
+interface How {
+  signal?: AbortSignal
+  env?: Record<string, string>
+  /** A further command. */
+  after?: string
+}
+
+function isSame(one: Entry | undefined, other: Entry | undefined): boolean {
+  return one?.hash === other?.hash && one?.kind === other?.kind
+}
+
+/** All that shapes a first commit, unless a file has changed since it was owed. */
+function keyOf(excludes: readonly string[], { owed, now }: Files): string | undefined {
+  if ([...owed].some(([path, entry]) => !isSame(now.entries.get(path), entry))) return undefined
+  const files = [...now.entries]
+    .filter(([path]) => owed.has(path) || path.endsWith('.gitattributes'))
+    .map(([path, { kind, hash }]) => [path, kind, hash, owed.has(path)])
+  return hashOf(Buffer.from(JSON.stringify([excludes, files])))
+}
 
 /** Runs the runner's own git commands in a workspace, within the same boundary as the agent's. */
 export class Committer {
@@ -70,29 +103,36 @@ export class Committer {
   }
 
   async stagedPaths(signal?: AbortSignal): Promise<string[]> {
-    return (await this.run('git diff --cached --name-only --no-renames -z', signal)).output.split('\0')
+    return (await this.run('git diff --cached --name-only --no-renames -z', { signal })).output.split('\0')
   }
 
   /** Makes the repository if there is none, adds the lines to its excludes, and commits `files` if given. */
-  async update(
-    excludes: readonly string[],
-    files?: { owed: Owed; now: Tree },
-    signal?: AbortSignal,
-  ): Promise<void> {
+  update(excludes: readonly string[], files?: Files, signal?: AbortSignal): Promise<void> {
+    const { site, layout } = this.launcher.boundary
+    const isFirst = files && !lstatSync(join(layout.path, '.git'), { throwIfNoEntry: false })
+    if (!isFirst) return this.runUpdate(excludes, files, { signal })
+    // With no home folder it has no settings, so nothing that one trial wrote there can shape another's repository.
+    const how = { signal, env: { HOME: '/dev/null' }, after: files.owed.size > MOST_LOOSE ? PACK : '' }
+    const make = () => this.runUpdate(excludes, files, how)
+    const key = keyOf(excludes, files)
+    return key ? firstCommitsOf(site).supply(key, layout.path, make) : make()
+  }
+
+  private async runUpdate(excludes: readonly string[], files: Files | undefined, how: How): Promise<void> {
     rmSync(this.notes, { recursive: true, force: true })
     mkdirSync(this.notes)
     writeFileSync(join(this.notes, 'exclude'), excludes.map((line) => `${line}\n`).join(''))
     if (files) this.writeLists(files.owed, files.now)
-    const { exitCode, output } = await this.run(files ? EXCLUDE + COMMIT : EXCLUDE, signal)
+    const { exitCode, output } = await this.run(EXCLUDE + (files ? COMMIT : '') + (how.after ?? ''), how)
     if (exitCode === 0) return
     const remedy = exitCode === 127 ? 'Install git.' : undefined
     throw new Problem(`the workspace could not be made a git repository: ${output.trim()}`, remedy)
   }
 
-  private run(script: string, signal?: AbortSignal) {
+  private run(script: string, { signal, env: further }: How) {
     const { launcher, notes } = this
     // The machine's own git, even where a gateway stands in for it.
-    const env = { ...FIXED_COMMIT, NOTES: notes, PATH: launcher.machinePath }
+    const env = { ...FIXED_COMMIT, ...further, NOTES: notes, PATH: launcher.machinePath }
     const cwd = launcher.boundary.seen.root
     return launcher.run(script, { cwd, signal, timeoutMs: GIT_TIMEOUT_MS, readOnly: [notes], env })
   }
@@ -103,10 +143,9 @@ export class Committer {
     const standing: Buffer[] = []
     const former: Buffer[] = []
     for (const [path, entry] of owed) {
-      const current = now.entries.get(path)
       const name = Buffer.isBuffer(entry?.file) ? entry.file.subarray(rootBytes + 1) : Buffer.from(path)
       if (entry?.kind === 'other') continue
-      if (current?.hash === entry?.hash && current?.kind === entry?.kind) standing.push(name, NUL)
+      if (isSame(now.entries.get(path), entry)) standing.push(name, NUL)
       else if (entry && this.restore(path, entry)) former.push(Buffer.from(path), NUL)
     }
     writeFileSync(join(this.notes, 'standing'), Buffer.concat(standing))

@@ -8,8 +8,9 @@ import { unifiedDiff } from './diff.js'
 import { History } from './history.js'
 import { Launcher } from './launcher.js'
 import { isFolder, isWithin } from './paths.js'
+import { removeFolder } from './remove.js'
 import type { Stock } from './stock.js'
-import { refuseFullDisk, removeFolder, removeIfEmpty } from './temp.js'
+import { refuseFullDisk } from './temp.js'
 import { changesBetween, Scanner } from './tree.js'
 import type {
   CommandOptions,
@@ -20,8 +21,6 @@ import type {
   Snapshot,
   Workspace,
 } from './workspace.js'
-
-const SMALL_ITEMS = 200
 
 /** A workspace over a folder of this machine. Only src/workspace/ knows it by more than its interface. */
 export class FolderWorkspace implements Workspace {
@@ -34,8 +33,6 @@ export class FolderWorkspace implements Workspace {
   private readonly history: History
   private readonly running = new Map<AbortController, Promise<unknown>>()
   private readonly beforeRemoval: (() => void)[] = []
-  /** Whether it may hold so many files that removing them is worth a process. */
-  private mayBeLarge = false
   private removal?: Promise<void>
   private start = ''
 
@@ -99,7 +96,6 @@ export class FolderWorkspace implements Workspace {
   /** Copies in a fixture or a repository, with the home and caches of the workspaces that prepared it. */
   async add(stock: Stock, preparedIn: readonly string[], signal?: AbortSignal): Promise<void> {
     this.refuseIfRemoved()
-    this.mayBeLarge ||= stock.size > SMALL_ITEMS || preparedIn.length > 0
     await this.history.adding(
       async () => void this.beforeRemoval.push(await stock.copyInto(this.path, signal)),
     )
@@ -144,7 +140,6 @@ export class FolderWorkspace implements Workspace {
 
   private async runInRepository(command: string, options: CommandOptions): Promise<CommandResult> {
     this.refuseIfRemoved()
-    this.mayBeLarge = true
     const askedAt = performance.now()
     await this.history.beforeCommand(options.signal)
     const queuedMs = Math.round(performance.now() - askedAt)
@@ -159,7 +154,6 @@ export class FolderWorkspace implements Workspace {
 
   async launch(argv: readonly string[], options: LaunchOptions = {}): Promise<Launch> {
     this.refuseIfRemoved()
-    this.mayBeLarge = true
     await this.history.beforeCommand()
     return this.launcher.launch(argv, { ...options, cwd: resolve(this.cwd, options.cwd ?? '.') })
   }
@@ -176,7 +170,6 @@ export class FolderWorkspace implements Workspace {
     for (const ending of this.running.keys()) ending.abort()
     await Promise.allSettled([...this.running.values(), this.history.idle()])
     for (const giveBack of this.beforeRemoval) giveBack()
-    const wasEmpty = isWithin(this.path, this.base) && (await removeIfEmpty(this.path, this.base))
-    if (!wasEmpty) await removeFolder(this.base, { small: !this.mayBeLarge })
+    await removeFolder(this.base)
   }
 }

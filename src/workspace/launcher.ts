@@ -8,7 +8,6 @@ import { inheritedEnv } from './environment.js'
 import { inherit } from './home.js'
 import { sandboxNote } from './note.js'
 import { type Mounting, overlayMounter } from './overlay.js'
-import { isWithin, rebase } from './paths.js'
 import { isInProject } from './project.js'
 import { seatbeltProfile } from './seatbelt.js'
 import { viewOf } from './view.js'
@@ -38,13 +37,12 @@ export class Launcher {
   }
 
   launch(argv: readonly string[], options: Options, bubblewrapOptions: readonly string[] = []): Launch {
-    const { sandbox, layout, seen } = this.boundary
+    const { sandbox, layout } = this.boundary
     if (sandbox?.kind === 'none' && this.distrusted) throw sandbox.problem
     const mounts = this.boundary.mounts(options)
     const network = this.hasNetwork(options)
     const env = this.environment(options)
-    const inWorkspace = options.atRealPath && isWithin(options.cwd, seen.root)
-    const cwd = inWorkspace ? rebase(options.cwd, seen.root, layout.path) : options.cwd
+    const { cwd } = options
     const of = ([file = '', ...args]: readonly string[], cwd: string) => ({ file, args, env, cwd })
 
     if (!sandbox || sandbox.kind === 'none') return of(argv, cwd)

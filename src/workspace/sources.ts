@@ -7,7 +7,7 @@ import { createWorkspace } from './create.js'
 import { findFixture } from './fixture.js'
 import { FolderWorkspace } from './folder.js'
 import { placesOf } from './project.js'
-import { cloneRepository, findCommit } from './repository.js'
+import { cloneRepository } from './repository.js'
 import { Stock } from './stock.js'
 import type { Site, Workspace } from './workspace.js'
 
@@ -75,11 +75,6 @@ export class Sources {
     }
     const what = ref === undefined ? 'this repository' : `this repository at "${ref}"`
     await this.add(workspace, { what, variant: leaveOut, list, preparedBy }, signal)
-  }
-
-  /** Throws the Problem that `addRepository` would, for a project with no repository or no such ref. */
-  checkRepository({ ref }: { ref?: string } = {}): void {
-    findCommit(this.site, ref)
   }
 
   /** Ends what is being prepared and removes what was. Call it when no trial is left. */

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { setImmediate, setTimeout } from 'node:timers/promises'
 import { copyListing, type Listing } from './copy.js'
 import { attempt } from './paths.js'
-import { removeFolder } from './temp.js'
+import { removeFolder } from './remove.js'
 
 /** A top-level folder with this many files is worth passing on. */
 const BULKY_ITEMS = 1000
@@ -63,10 +63,6 @@ export class Stock {
       if (parts && part) (parts.get(part) ?? parts.set(part, []).get(part))?.push(item)
       return !parts
     })
-  }
-
-  get size(): number {
-    return this.listing.length
   }
 
   /** Resolves to what should be called just before `folder` is removed. A repository that is there stays. */

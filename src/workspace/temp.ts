@@ -1,11 +1,9 @@
-import { execFile } from 'node:child_process'
 import { lstatSync, mkdtempSync, statfsSync } from 'node:fs'
-import { rm, rmdir } from 'node:fs/promises'
 import { join } from 'node:path'
-import { promisify } from 'node:util'
 import { messageOf, Problem } from '../input/problem.js'
 import type { Env } from '../options/options.js'
-import { attempt, isWithin, linkTarget, namesIn, realPath, SYSTEM_PATH } from './paths.js'
+import { attempt, isWithin, linkTarget, namesIn, realPath } from './paths.js'
+import { removeFolder } from './remove.js'
 
 // A pid means something only in its own namespace, and containers may share a temp folder.
 export const PID_SPACE = linkTarget('/proc/self/ns/pid')?.replace(/\D/g, '') ?? '0'
@@ -40,36 +38,6 @@ export function refuseFullDisk(folder: string, output: string): void {
     "a command found no space left on the workspace's disk.",
     'Free some space or set TMPDIR.',
   )
-}
-
-/** Removes each folder in turn, up to the first that is not empty. Says whether all are gone. */
-export async function removeIfEmpty(...folders: string[]): Promise<boolean> {
-  try {
-    for (const folder of folders) await rmdir(folder)
-    return true
-  } catch {
-    return false
-  }
-}
-
-/**
- * Removes a folder even when parts are read-only, unreadable or nested past the longest path. Follows no link.
- * A `small` one costs no process.
- */
-export async function removeFolder(folder: string, { small = false } = {}): Promise<void> {
-  if (
-    small &&
-    (await rm(folder, { recursive: true, force: true }).then(
-      () => true,
-      () => false,
-    ))
-  )
-    return
-  const script = 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwX "$0"; rm -rf "$0"; }'
-  await promisify(execFile)('/bin/sh', ['-c', script, folder], {
-    env: { PATH: SYSTEM_PATH.join(':') },
-    cwd: '/',
-  })
 }
 
 export function isAlive(pid: number): boolean {

@@ -32,8 +32,6 @@ export interface CommandResult {
 }
 
 export interface LaunchOptions extends Pick<CommandOptions, 'cwd' | 'network' | 'env'> {
-  /** Also shows the workspace at its real `path`, and starts there, for a client that knows it by that name. */
-  atRealPath?: boolean
   /** Files, folders or sockets of this machine to show read-only at their own paths, even from the project. */
   readOnly?: readonly string[]
   /** The same, writable. Commands must not be able to replace these paths with links. */

@@ -1,5 +1,6 @@
 import { join } from 'node:path'
 import { beforeEach, expect, test } from 'vitest'
+import { findCommit } from '../../src/workspace/repository.js'
 import { folderWith, writeFiles } from '../support/folders.js'
 import { needs } from '../support/tools.js'
 import { fingerprint, gitIn, outputOf, siteWith, sourcesOn, workspaceOn } from './support.js'
@@ -122,8 +123,8 @@ test('a shallow checkout and a linked worktree can be cloned, and prepared', asy
   expect(await outputOf(prepared, 'git status -s; cat made')).toBe('first')
 })
 
-test('checkRepository names a missing repository, commit or ref', () => {
-  const check = (projectRoot, ref) => () => sourcesOn(siteWith({}, { projectRoot })).checkRepository({ ref })
+test('findCommit names a missing repository, commit or ref', () => {
+  const check = (projectRoot, ref) => () => findCommit(siteWith({}, { projectRoot }), ref)
   const { root, commit } = repository()
   expect(check(folderWith())).toThrow('not in a git repository')
   expect(check(root)).toThrow('no commit yet')

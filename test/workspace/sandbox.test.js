@@ -263,19 +263,18 @@ describe('sockets', () => {
 })
 
 describe('launch', () => {
-  test('can show the real path, a socket and folders of the project', async () => {
+  test('can show a socket and folders of the project', async () => {
     const site = siteWith({ 'plugin/p': 'plugin\n', 'a.feature': '' })
     const workspace = workspaceOn(site)
     const socket = join(workspace.scratch, 'socket')
     await listening(socket)
     const script = `pwd; touch made; cat ${site.projectRoot}/plugin/p; ls ${site.projectRoot}; ${connect(socket)}; echo $X`
     const options = {
-      atRealPath: true,
       readOnly: [socket, join(site.projectRoot, 'plugin')],
       env: { X: 'x' },
     }
     const { stdout } = await start(await workspace.launch(['bash', '-c', script], options))
-    expect(stdout).toBe(`${workspace.path}\nplugin\nplugin\nreached\nx\n`)
+    expect(stdout).toBe('/workspace\nplugin\nplugin\nreached\nx\n')
     expect(await outputOf(workspace, 'git status -s')).toBe('?? made')
   })
 

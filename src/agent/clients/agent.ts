@@ -1,7 +1,8 @@
 import { Problem } from '../../input/problem.js'
 import type { Ending } from '../../transcript/events.js'
 import { realPath } from '../../workspace/paths.js'
-import { makeOwnedFolder, removeFolder, tempRootOutside } from '../../workspace/temp.js'
+import { removeFolder } from '../../workspace/remove.js'
+import { makeOwnedFolder, tempRootOutside } from '../../workspace/temp.js'
 import type { Agent, Backstage, Brief, Cue } from '../agent.js'
 import { assertHonours } from '../guardrails/honours.js'
 import { Act, type Engagement } from './act.js'
@@ -47,7 +48,7 @@ export function clientAgent(name: ClientName, brief: Brief, backstage: Backstage
     current?.act.end({ kind: 'error', message: 'the agent was closed before it had finished.' })
     await current?.started
     await client?.stop()
-    if (folder) await removeFolder(folder, { small: true })
+    if (folder) await removeFolder(folder)
   }
 
   return {

@@ -5,7 +5,7 @@ import { Problem } from '../../input/problem.js'
 import { plural } from '../../input/text.js'
 import { readSmallFile } from '../../workspace/contents.js'
 import { attempt, namesIn } from '../../workspace/paths.js'
-import { removeFolder } from '../../workspace/temp.js'
+import { removeFolder } from '../../workspace/remove.js'
 import { type Git, nulled } from './git.js'
 import type { History } from './history.js'
 import { NOT_WORK, type Repository } from './repository.js'
@@ -107,7 +107,7 @@ export class Worktree {
 
   async remove(): Promise<void> {
     await removeFolder(this.path)
-    await this.repository.locks.holding('worktrees', () => removeFolder(this.state, { small: true }))
+    await this.repository.locks.holding('worktrees', () => removeFolder(this.state))
   }
 }
 
@@ -120,7 +120,7 @@ export function forgetDeadWorktrees({ locks, gitFolder }: Repository): Promise<v
       const state = join(gitFolder, 'worktrees', name)
       const entry = attempt(() => readFileSync(join(state, 'gitdir'), 'utf8').trim())
       const isOurs = /^rehearsal-(\d+-\d+-\w{6}|step)$/.test(name)
-      if (isOurs && !(entry && existsSync(dirname(entry)))) await removeFolder(state, { small: true })
+      if (isOurs && !(entry && existsSync(dirname(entry)))) await removeFolder(state)
     }
   })
 }

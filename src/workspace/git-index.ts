@@ -1,0 +1,64 @@
+import { createHash } from 'node:crypto'
+import { lstatSync } from 'node:fs'
+
+// Git's index notes each file's times, inode, owner and size, which differ in every copy of a workspace.
+
+const HEADER_BYTES = 12
+const ID_BYTES = 20
+const MODE_AT = 24
+const NAME_AT = 62
+const HAS_MORE_FLAGS = 0x4000
+const BILLION = 1_000_000_000n
+
+const sumOf = (bytes: Buffer) => createHash('sha1').update(bytes).digest()
+
+/** Where each entry starts, and where the last ends. Undefined for an index of any but the usual layout. */
+function entriesOf(index: Buffer): { entries: { at: number; name: Buffer }[]; length: number } | undefined {
+  const end = index.length - ID_BYTES
+  const isUsual = end >= HEADER_BYTES && /^444952430000000[23]/.test(index.toString('hex', 0, 8))
+  if (!isUsual || !sumOf(index.subarray(0, end)).equals(index.subarray(end))) return undefined
+  const entries = []
+  let at = HEADER_BYTES
+  for (let left = index.readUInt32BE(8); left > 0; left--) {
+    if (at + NAME_AT > end) return undefined
+    const nameAt = at + NAME_AT + (index.readUInt16BE(at + 60) & HAS_MORE_FLAGS ? 2 : 0)
+    const nameEnd = index.indexOf(0, nameAt)
+    if (nameEnd < 0) return undefined
+    entries.push({ at, name: index.subarray(nameAt, nameEnd) })
+    at += (nameEnd - at + 8) & ~7
+  }
+  // An extension whose name is in lower case is one that git cannot do without.
+  for (let next = at; next + 8 <= end; next += 8 + index.readUInt32BE(next + 4))
+    if (/[a-z]/.test(index.toString('latin1', next, next + 1))) return undefined
+  return { entries, length: at }
+}
+
+/** The index with other notes on its files, and without its optional caches. */
+function restated(index: Buffer, notesOn: (name: Buffer) => bigint[]): Buffer | undefined {
+  const layout = entriesOf(index)
+  if (!layout) return undefined
+  const copy = Buffer.from(index.subarray(0, layout.length))
+  for (const { at, name } of layout.entries) {
+    for (const [field, value] of notesOn(name).entries())
+      if (4 * field !== MODE_AT) copy.writeUInt32BE(Number(BigInt.asUintN(32, value)), at + 4 * field)
+  }
+  return Buffer.concat([copy, sumOf(copy)])
+}
+
+const NO_NOTES = Array<bigint>(10).fill(0n)
+
+/** Git fills the notes in again. An index of any but the usual layout comes back as it is. */
+export function withoutStatData(index: Buffer): Buffer {
+  return restated(index, () => NO_NOTES) ?? index
+}
+
+/** The index that git would have written in `folder`, whose files must be the same as those that it lists. */
+export function withStatDataOf(folder: string, index: Buffer): Buffer | undefined {
+  const lead = Buffer.from(`${folder}/`)
+  const split = (ns: bigint) => [ns / BILLION, ns % BILLION]
+  return restated(index, (name) => {
+    const file = lstatSync(Buffer.concat([lead, name]), { bigint: true })
+    const { dev, ino, mode, uid, gid, size } = file
+    return [...split(file.ctimeNs), ...split(file.mtimeNs), dev, ino, mode, uid, gid, size]
+  })
+}
