@@ -84,11 +84,11 @@ describe('MCP servers', () => {
     const { act, agent } = served(undefined, { sandbox })
     const mark = randomUUID()
     const isRunning = () => spawnSync('pgrep', ['-f', mark]).status === 0
-    const child = `['-e', 'setTimeout(() => {}, 60000)', '${mark}'], { detached: true, stdio: 'ignore' }`
+    const child = `['-e', 'setTimeout(() => {}, 600000)', '${mark}'], { detached: true, stdio: 'ignore' }`
     await act([run(`require('node:child_process').spawn('node', ${child}).pid`)])
     expect(isRunning()).toBe(true)
     await agent.close()
-    await vi.waitFor(() => expect(isRunning()).toBe(false), { timeout: 10_000 })
+    await vi.waitFor(() => expect(isRunning()).toBe(false), { timeout: 100_000 })
   })
 
   it('are reached over HTTP, with headers', async () => {

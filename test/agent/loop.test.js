@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { Problem } from '../../src/input/problem.js'
 import { Models } from '../../src/model/models.js'
@@ -191,9 +193,13 @@ describe('limits', () => {
   })
 
   it('interrupts a running command at the deadline, and keeps what it printed', async () => {
-    const { act, workspace } = stage({ limits: { seconds: 2 } })
-    await workspace.run('true')
-    const { ending, results } = await act([call('Bash', { command: 'echo begun; sleep 600' })])
+    const { act, workspace } = stage({ limits: { seconds: 110 } })
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] })
+    onTestFinished(() => vi.useRealTimers())
+    const acting = act([call('Bash', { command: 'echo begun; touch begun; sleep 600' })])
+    await vi.waitUntil(() => existsSync(join(workspace.path, 'begun')), { timeout: 100_000 })
+    vi.advanceTimersByTime(110_000)
+    const { ending, results } = await acting
     expect(ending).toMatchObject({ kind: 'limit-reached', limit: 'seconds' })
     expect(results[0]).toMatchObject({ isError: true, output: expect.stringContaining('begun') })
   })

@@ -4,7 +4,8 @@ import { Gate } from '../../src/model/gate.js'
 import { PATIENCE } from '../../src/model/health.js'
 import { RemoteModel } from '../../src/model/remote.js'
 import { HttpFailure } from '../../src/model/transport.js'
-import { inParallel, requestOf, seededRandom } from './support.js'
+import { seededRandom } from '../support/random.js'
+import { inParallel, requestOf } from './support.js'
 
 // These play the real queue and back-off, with the default patience, on a simulated clock.
 vi.mock('node:timers/promises', () => ({ setTimeout: (ms) => sleep(ms) }))
@@ -41,11 +42,12 @@ async function simulate(calls, send) {
   const start = performance.now()
   const ask = () =>
     model.replyTo(requestOf(), new AbortController()).then(
-      () => 0,
-      () => 1,
+      () => [],
+      ({ message }) => [message],
     )
-  const done = inParallel(calls, ask).then((lost) => ({
-    lost: lost.filter(Boolean).length,
+  const done = inParallel(calls, ask).then((messages) => ({
+    lost: messages.flat().length,
+    messages: messages.flat(),
     ms: performance.now() - start,
   }))
   await vi.runAllTimersAsync()
@@ -105,6 +107,13 @@ test('a hosted model that thinks in silence after many quick replies is not hung
     Promise.race([stall(attempt), sleep(++sent > 64 ? 100_000 : 100).then(() => REPLY)])
   expect((await simulate(65, send)).lost).toBe(0)
   expect(sent).toBe(65)
+})
+
+test('an outage of stalls is not sat out by every call', async () => {
+  const send = vi.fn(stall)
+  const { messages } = await simulate(500, send)
+  expect(messages).toEqual(Array(500).fill(expect.stringContaining('went silent')))
+  expect(send.mock.calls.length).toBeLessThan(130)
 })
 
 test('a limit by the minute is sat out', async () => {

@@ -1,16 +1,23 @@
+import { once } from 'node:events'
 import { createServer } from 'node:http'
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { connect } from 'node:net'
+import { setTimeout as pause } from 'node:timers/promises'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { Problem } from '../../src/input/problem.js'
+import { PATIENCE } from '../../src/model/health.js'
 import { DUMMY_KEY } from '../support/model-server.js'
-import { inParallel, modelOn, PROTOCOLS, refusal, seededRandom, streamOf } from './support.js'
+import { seededRandom } from '../support/random.js'
+import { inParallel, modelOn, PROTOCOLS, refusal, streamOf } from './support.js'
 
-const QUICK_STALL = { stallMs: 300, shortestStallMs: 300, longestStallMs: 1000 }
+vi.mock('node:timers/promises', async (original) => ({ setTimeout: vi.fn((await original()).setTimeout) }))
+
+const envAt = (port) => ({ OPENAI_API_KEY: 'k', OPENAI_BASE_URL: `http://127.0.0.1:${port}` })
+
 const PASSING = {
   429: { status: 429 },
   500: { status: 500 },
   529: { status: 529 },
   'a cut stream': { fault: 'cut' },
-  'a stall': { fault: 'stall' },
   'bad JSON': { fault: 'bad-json' },
   'an error in the stream': streamOf({
     type: 'error',
@@ -32,11 +39,22 @@ const PASSING = {
 
 describe.each(PROTOCOLS)('%s', (protocol) => {
   test.each(Object.keys(PASSING))('%s is retried, and the caller is told of the wait', async (name) => {
-    const { ask } = await modelOn(protocol, [PASSING[name], { say: 'Hi' }], { patience: QUICK_STALL })
+    const { ask } = await modelOn(protocol, [PASSING[name], { say: 'Hi' }])
     const waits = []
     const onWait = (reason) => waits.push(reason) && (() => waits.push('over'))
     expect((await ask({}, { onWait })).message.text).toBe('Hi')
     expect(waits.slice(0, 2)).toEqual([expect.stringMatching(/^retrying /), 'over'])
+  })
+
+  test('a stall is hung up on and retried', async () => {
+    const { ask, requests } = await modelOn(protocol, () => {
+      if (requests.length > 1) return { say: 'Hi' }
+      vi.advanceTimersByTime(PATIENCE.stallMs)
+      return { fault: 'stall' }
+    })
+    const onWait = vi.fn()
+    expect((await ask({}, { onWait })).message.text).toBe('Hi')
+    expect(onWait.mock.calls).toEqual([[expect.stringMatching(/^retrying .*went silent; waited 120 s/)]])
   })
 
   test('giving up names the provider, the endpoint and the cause, and no key', async () => {
@@ -86,29 +104,34 @@ describe.each(PROTOCOLS)('%s', (protocol) => {
     expect(requests).toHaveLength(2)
   })
 
-  test.each([
-    ['a reply', { fault: 'stall' }],
-    ['a retry', { status: 429, headers: { 'retry-after': '500' } }],
-  ])("waiting for %s ends with the signal's reason", async (_, answer) => {
+  test("waiting for a reply ends with the signal's reason", async () => {
     const controller = new AbortController()
     const { ask } = await modelOn(protocol, () => {
-      setTimeout(() => controller.abort(new Error('cancelled by the user')), 50)
-      return answer
+      controller.abort(new Error('cancelled by the user'))
+      return { fault: 'stall' }
     })
     await expect(ask({}, { signal: controller.signal })).rejects.toThrow('cancelled by the user')
   })
 
+  test("waiting for a retry ends with the signal's reason", async () => {
+    const controller = new AbortController()
+    const { ask } = await modelOn(protocol, [{ status: 429, headers: { 'retry-after': '500' } }])
+    const onWait = () => void setImmediate(() => controller.abort(new Error('cancelled by the user')))
+    await expect(ask({}, { signal: controller.signal, onWait })).rejects.toThrow('cancelled by the user')
+  })
+
   test('one call in five failing loses none of 500', async () => {
-    const random = seededRandom(7)
+    // Each call has its own dice, so the order in which they arrive changes nothing.
+    const dice = Array.from({ length: 500 }, (_, n) => seededRandom(n))
     const faults = Object.values(PASSING)
-    const handler = ({ prompt }) =>
-      random() < 0.2 ? faults[Math.floor(random() * faults.length)] : { say: prompt }
-    const { ask } = await modelOn(protocol, handler, { patience: QUICK_STALL })
+    const handler = ({ prompt }) => faults[Math.floor(dice[prompt]() * 5 * faults.length)] ?? { say: prompt }
+    const { ask, requests } = await modelOn(protocol, handler, { patience: { outageMs: PATIENCE.outageMs } })
     const texts = await inParallel(
       500,
       async (n) => (await ask({ messages: [{ role: 'user', text: `${n}` }] })).message.text,
     )
     expect(texts).toEqual(Array.from({ length: 500 }, (_, n) => `${n}`))
+    expect(1 - 500 / requests.length).toBeCloseTo(0.2, 1)
   })
 })
 
@@ -124,12 +147,10 @@ test('a reply that fills the context window is an overflow', async () => {
 test.each([{ 'retry-after-ms': '150', 'retry-after': '900' }, { 'retry-after': '0.15' }])(
   'no retry comes before %j',
   async (headers) => {
-    const times = []
-    const { ask } = await modelOn('openai', () =>
-      times.push(performance.now()) > 1 ? {} : { status: 429, headers },
-    )
+    const { ask } = await modelOn('openai', [{ status: 429, headers }, {}])
+    pause.mockClear()
     await ask()
-    expect(times[1] - times[0]).toBeGreaterThan(145)
+    expect(pause.mock.calls.map(([ms]) => Math.floor(ms))).toEqual([150])
   },
 )
 
@@ -142,12 +163,13 @@ test('a redirect is reported, not followed', async () => {
 })
 
 test('a connection that drops in mid-reply is named', async () => {
-  const server = createServer((_, response) => response.write('data: {', () => response.destroy()))
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve))
+  const server = createServer((request, response) =>
+    request.resume().on('end', () => response.write('data: {', () => request.socket.end())),
+  )
+  await once(server.listen(0, '127.0.0.1'), 'listening')
   onTestFinished(() => server.close())
-  const env = { OPENAI_API_KEY: 'k', OPENAI_BASE_URL: `http://127.0.0.1:${server.address().port}` }
-  const { ask } = await modelOn('openai', [{}], { env })
-  await expect(ask()).rejects.toThrow(/closed before the reply was complete|ECONNRESET/)
+  const { ask } = await modelOn('openai', [{}], { env: envAt(server.address().port) })
+  await expect(ask()).rejects.toThrow('closed before the reply was complete')
 })
 
 describe('an outage', () => {
@@ -159,19 +181,17 @@ describe('an outage', () => {
     for (const message of await failing(ask)) expect(message).toContain('HTTP 500')
     expect(requests.length).toBeLessThan(700)
     down = false
-    await expect.poll(async () => (await ask()).message.text, { timeout: 30_000 }).toBe('Back')
+    expect((await ask()).message.text).toBe('Back')
   })
 
-  test('of a server that has closed names the refused connection', async () => {
-    const { ask, server } = await modelOn('anthropic', [{}])
-    await server.close()
+  test('with nothing listening names the refused connection', async () => {
+    // The near end of a connection holds a port that refuses, and that no other test's server can take.
+    const { server } = await modelOn('openai', [{}])
+    const holder = connect({ host: '127.0.0.1', port: new URL(server.url).port, localAddress: '127.0.0.1' })
+    onTestFinished(() => holder.destroy())
+    await once(holder, 'connect')
+    const { ask } = await modelOn('openai', [{}], { env: envAt(holder.localPort) })
     for (const message of await failing(ask)) expect(message).toContain('ECONNREFUSED')
-  })
-
-  test('of stalls is not sat out by every call', async () => {
-    const { ask, requests } = await modelOn('openai', [{ fault: 'stall' }], { patience: QUICK_STALL })
-    for (const message of await failing(ask)) expect(message).toContain('went silent')
-    expect(requests.length).toBeLessThan(130)
   })
 
   test('of one model spares the others', async () => {

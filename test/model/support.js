@@ -1,4 +1,4 @@
-import { onTestFinished } from 'vitest'
+import { onTestFinished, vi } from 'vitest'
 import { Models } from '../../src/model/models.js'
 import { startModelServer } from '../support/model-server.js'
 
@@ -17,8 +17,13 @@ export const requestOf = (extra) => ({
   ...extra,
 })
 
-/** A model of that protocol on a scripted server. An array is answered in order, and its last item ever after. */
+/**
+ * A model of that protocol on a scripted server. An array is answered in order, and its last item ever after.
+ * The clock by which stalls and outages are told stands still unless the test moves it.
+ */
 export async function modelOn(protocol, script, { patience, ...options } = {}) {
+  vi.useFakeTimers({ toFake: ['performance', 'setInterval', 'clearInterval'] })
+  onTestFinished(() => vi.useRealTimers())
   const server = await startModelServer(
     Array.isArray(script) ? () => script[Math.min(server.requests.length, script.length) - 1] : script,
   )
@@ -49,8 +54,4 @@ export async function inParallel(count, job) {
   }
   await Promise.all(Array.from({ length: 32 }, work))
   return results
-}
-
-export function seededRandom(seed) {
-  return () => (seed = (seed * 48271) % 2147483647) / 2147483647
 }
