@@ -22,7 +22,14 @@ export function readText(root: string, file: string, maxMegabytes = 8): string {
 
 /** Splits at commas, except those inside a glob's braces. */
 export function splitList(list: string): string[] {
-  return (list.match(/(?:\{[^}]*\}|[^,])+/g) ?? []).map((item) => item.trim()).filter(Boolean)
+  const commas: number[] = []
+  const opened: number[] = []
+  for (const { 0: mark, index } of list.matchAll(/[{},]/g)) {
+    if (mark === ',') commas.push(index)
+    else if (mark === '{') opened.push(commas.length)
+    else commas.length = opened.pop() ?? commas.length
+  }
+  return [-1, ...commas].map((after, at) => list.slice(after + 1, commas[at]).trim()).filter(Boolean)
 }
 
 export function plural(count: number, noun: string): string {
