@@ -143,6 +143,18 @@ describe('instructions for a client that does not read their file', () => {
     expect(textOf(workspace, 'AGENTS.md')).toBe('Agents.\n\nClaude. @more.md\n\nMore.\n')
   })
 
+  it.each([[['CLAUDE.md']], [['rule.md', 'CLAUDE.md']], [['CLAUDE.md', 'rule.md']]])(
+    'reach Codex from an AGENTS.md that only a CLAUDE.md names: %j',
+    (paths) => {
+      const { install, workspace } = stage({
+        project: { 'CLAUDE.md': 'Claude. @AGENTS.md', 'AGENTS.md': 'Agents.', 'rule.md': 'Rule.' },
+      })
+      for (const path of paths) install(path, { harness: 'codex' })
+      const said = textOf(workspace, 'AGENTS.md').match(/Agents|Claude|Rule/g)
+      expect(said.sort()).toEqual(['Agents', 'Claude', ...(paths.length > 1 ? ['Rule'] : [])])
+    },
+  )
+
   it("reach Codex beside the fixture's own", () => {
     const { install, workspace } = stage({ project, files: { 'AGENTS.md': 'Fixture.' } })
     install('CLAUDE.md', { harness: 'codex' })

@@ -52,8 +52,10 @@ function install(installer: Installer, found: FoundGuidance, order: Order): Inst
   if (piece.kind === 'skill' && order.harness === 'codex')
     return [commandAsSkill(installer, piece, readText(order.projectRoot, source))]
   if (imported && installer.belongsToFixture(path) && installer.read(path) === text) return []
+  // An AGENTS.md that is only imported counts too, since Codex's carrier is written over it.
+  const instructs = piece.kind === 'instructions' || posix.basename(path) === 'AGENTS.md'
   if (text === undefined) installer.copy(from, path, source)
-  else if (piece.kind === 'instructions') addInstructions(installer, path, text, source)
+  else if (instructs) addInstructions(installer, path, text, source)
   else if (installer.instructions.get(path) !== text) installer.add(path, text, source)
   return [piece]
 }
