@@ -34,6 +34,17 @@ describe('instructions', () => {
     )
   })
 
+  it.each(['paths:\n  - docs/**\n  - **/*.ts', 'paths: [**/*.ts, "docs/**"]', 'paths: **/*.{js,ts}'])(
+    'load by globs that lack the quotes YAML wants: %j',
+    async (field) => {
+      const { act } = stage({
+        files: { '.claude/rules/ts.md': `---\n${field}\n---\nSCOPED`, 'src/a.ts': '' },
+      })
+      const { guidance } = await act([call('Read', { file_path: 'src/a.ts' })])
+      expect(guidance).toEqual(['instructions .claude/rules/ts.md'])
+    },
+  )
+
   it('do not load without a setting', async () => {
     const { sent, guidance } = await stage({ files, setting: undefined }).act([
       call('Read', { file_path: 'pkg/src/a.ts' }),

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module'
 import type * as Yaml from 'yaml'
+import { splitList } from '../../input/text.js'
 
 const require = createRequire(import.meta.url)
 
@@ -26,8 +27,16 @@ function readValue(value: string): unknown {
     const { parse } = require('yaml') as typeof Yaml
     return (parse(`field: ${value}`, { schema: 'failsafe', logLevel: 'error' }) as { field: unknown }).field
   } catch {
-    return line.replace(/\s+/g, ' ')
+    return (
+      itemsIn(line)?.map((item) => item.trim().replace(/^(["'])(.*)\1$/, '$2')) ?? line.replace(/\s+/g, ' ')
+    )
   }
+}
+
+/** A list that YAML refuses, as it does one with an unquoted glob that begins with `*` or `{`. */
+function itemsIn(value: string): string[] | undefined {
+  if (value.startsWith('- ')) return value.split(/^[ \t]*- /m).slice(1)
+  return /^\[[^\]]*\]$/.test(value) ? splitList(value.slice(1, -1)) : undefined
 }
 
 export function textField({ fields }: Document, name: string): string | undefined {
