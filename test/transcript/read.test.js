@@ -196,6 +196,19 @@ describe("Claude Code's saved conversation", () => {
   })
 
   it.each([
+    ["ls in '/etc' was blocked. For security, Claude Code may only list files in …", 'blocked'],
+    ['<tool_use_error>InputValidationError: Bash failed due to the following issue:', 'blocked'],
+    ['<tool_use_error>Error: No such tool available: Bash</tool_use_error>', 'blocked'],
+    ['<tool_use_error>Cancelled: parallel tool call Bash(grep a b) errored</tool_use_error>', 'attempted'],
+    ['<tool_use_error>Sibling tool call errored</tool_use_error>', 'attempted'],
+    ["Exit code 1\nls in '/etc' was blocked. For security, Claude Code may only list files in …", 'executed'],
+  ])('knows from %j that the call was %s', (content, outcome) => {
+    const answer = asks(3, [{ type: 'tool_result', tool_use_id: 'a', content, is_error: true }])
+    const transcript = read(lines(SAVED.with(2, answer)))
+    expect([callsOf(transcript)[0].outcome, endingOf(transcript).kind]).toEqual([outcome, 'finished'])
+  })
+
+  it.each([
     [asks(10, '<command-name>/exit</command-name>'), 'finished'],
     [asks(10, 'And now?'), 'error'],
     [says(10, 'API Error: 529', { isApiErrorMessage: true }), 'error'],

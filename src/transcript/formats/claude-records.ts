@@ -11,7 +11,11 @@ const REFUSALS = [
   /^The user doesn't want to proceed with this tool use/,
   /^(?:Hook )?PreToolUse:\S+ (?:hook (?:blocking )?error|denied this tool)/,
   /^<tool_use_error>File is [^<]*denied by your permission settings/,
+  /^.* was blocked\. For security, Claude Code may only /,
+  /^<tool_use_error>(?:InputValidationError|Error: No such tool available):/,
 ]
+/** A call that was dropped because another in its reply failed. Nothing forbade it, so it stays an attempt. */
+const CANCELLED = /^<tool_use_error>(?:Cancelled: parallel tool call|Sibling tool call errored)/
 
 /** Usage as Anthropic's Messages API spells it. */
 export function messageUsage(value: unknown): Usage {
@@ -109,6 +113,7 @@ export class ClaudeRecords {
     const call = this.calls.get(id)
     const output = textOf(block.content)
     const isError = block.is_error === true
+    if (isError && CANCELLED.test(output)) return []
     const meta = itemsOf(record.tool_result_meta).find((entry) => entry.id === id)
     const blocked = isError && (this.refused.has(id) || isRefusal(meta, output))
     const result: ResultEvent = {
