@@ -44,9 +44,7 @@ const shape = {
   concurrency: between(1, 1000),
   limits: some({
     turns: between(1, 100_000),
-    seconds: z
-      .number('a number above 0')
-      .check(z.positive('a number above 0'), z.lte(86_400, 'at most 86400')),
+    seconds: positive.check(z.lte(86_400, 'at most 86400')),
     stepUsd: positive,
     runUsd: positive,
     tokens: positive,
@@ -76,8 +74,6 @@ export function validateOptions(given: unknown, origin: string): RehearsalOption
     )
   }
   const subject = issue.path.length > 0 ? `the option "${issue.path.join('.')}"` : 'the options'
-  throw new Problem(
-    `${origin}: ${subject} cannot be ${JSON.stringify(issue.input)}.`,
-    `Use ${issue.message}.`,
-  )
+  const value = typeof issue.input === 'number' ? issue.input : JSON.stringify(issue.input)
+  throw new Problem(`${origin}: ${subject} cannot be ${value}.`, `Use ${issue.message}.`)
 }

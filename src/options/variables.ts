@@ -37,7 +37,8 @@ export function overridesFrom(env: Env): RehearsalOptions[] {
     if (!name.startsWith('REHEARSAL_') || !value?.trim()) return []
     const read = VARIABLES[name]
     if (read) return [validateOptions(read(value.trim()), name)]
-    const meant = nearest(name, Object.keys(VARIABLES))
+    const known = Object.keys(VARIABLES)
+    const meant = nearest(name, known) ?? known.filter((each) => each.startsWith(`${name}_`)).join(' or ')
     if (meant) throw new Problem(`there is no variable ${name}.`, `Did you mean ${meant}?`)
     return []
   })

@@ -22,6 +22,7 @@ test.each([
   [{ modles: {} }, 'there is no option "modles".\nDid you mean "models"?'],
   [{ models: { when: 'opus' } }, 'there is no option "models.when".\nDid you mean "When"?'],
   [{ trials: 0 }, 'the option "trials" cannot be 0.\nUse a whole number from 1 to 10000.'],
+  [{ trials: NaN }, 'the option "trials" cannot be NaN.'],
   [{ harness: 'claude' }, 'Use one of builtin, claude-code, codex.'],
   [{ sandbox: false }, "Use 'off' or { network: true"],
   [{ sandbox: { netwrok: true } }, 'network'],
@@ -36,5 +37,6 @@ test('a bad or misspelt variable is refused by name, and a stranger is left alon
     /^REHEARSAL_TRIALS: .* cannot be "many"/,
   )
   expect(() => resolveOptions({}, { REHEARSAL_TRIAL: '2' })).toThrow('Did you mean REHEARSAL_TRIALS?')
+  expect(() => resolveOptions({}, { REHEARSAL_MODEL: 'haiku' })).toThrow('or REHEARSAL_MODEL_WHEN or')
   expect(resolveOptions({}, { REHEARSAL_SAMPLES: 'x' }).trials).toBe(1)
 })
