@@ -54,12 +54,11 @@ function describeEnding(ending: Ending): string {
   return ending.kind === 'closed' ? `called ${ending.tool}` : ending.message
 }
 
-/** `firstNumber` continues the numbering of the steps before this one. */
-export function toMarkdown(transcript: Transcript, firstNumber = 1): string {
+export function toMarkdown(transcript: Transcript): string {
   const sections = transcript.flatMap((event, index) => {
     const text = describeEvent(event)
     if (!text) return []
-    const title = `### ${index + firstNumber}. ${event.parent ? 'Subagent: ' : ''}${inlineMarkdown(text.title)}`
+    const title = `### ${index + 1}. ${event.parent ? 'Subagent: ' : ''}${inlineMarkdown(text.title)}`
     return text.body ? [title, codeBlock(text.body)] : [title]
   })
   return `${[`MODEL: ${inlineMarkdown(reportedModel(transcript) ?? 'none reported')}`, ...sections].join('\n\n')}\n`

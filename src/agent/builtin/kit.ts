@@ -1,13 +1,12 @@
 import type { GuidanceEvent } from '../../transcript/events.js'
 import type { Backstage, Brief, Setting, Tool } from '../agent.js'
 import { Extensions } from '../extensions/extensions.js'
-import { RuledGate } from '../guardrails/gate.js'
+import { Gate } from '../guardrails/gate.js'
 import { assertHonours } from '../guardrails/honours.js'
 import { readGuardrails } from '../guardrails/settings.js'
 import { GuidanceLoader, type Loaded } from '../guidance/loader.js'
 import type { StepLimits } from '../limits.js'
 import { Desk } from './desk.js'
-import { type Gate, OPEN_GATE } from './gate.js'
 import { codingPrompt } from './prompt.js'
 import { Toolbox } from './toolbox.js'
 import { bashTool } from './tools/bash.js'
@@ -50,7 +49,7 @@ export class Kit {
     // Each step starts where its transcript says that it does.
     if (desk) desk.movedTo = undefined
     if (desk && this.brief.setting) return this.layOutWith(this.brief.setting, desk, occasion)
-    return { system: this.system(), toolbox: this.toolbox(desk ? codingTools(desk) : [], OPEN_GATE) }
+    return { system: this.system(), toolbox: this.toolbox(desk ? codingTools(desk) : []) }
   }
 
   async close(): Promise<void> {
@@ -65,7 +64,7 @@ export class Kit {
     const { projectRoot } = this.backstage
     assertHonours('builtin', setting, projectRoot)
     const guardrails = setting.guardrails.map((path) => readGuardrails(projectRoot, path))
-    const gate: RuledGate = new RuledGate(guardrails, desk, () => guidance.skills)
+    const gate: Gate = new Gate(guardrails, desk, () => guidance.skills)
     desk.env = Object.fromEntries(guardrails.flatMap(({ env }) => Object.entries(env)))
     desk.hides = (path) => gate.hides(path)
     const extensions = (this.extensions ??= new Extensions(desk, this.backstage))
@@ -87,7 +86,7 @@ export class Kit {
     return [workspace && codingPrompt(workspace), instructions, ...more].filter(Boolean).join('\n\n')
   }
 
-  private toolbox(own: Runnable[], gate: Gate): Toolbox {
+  private toolbox(own: Runnable[], gate?: Gate): Toolbox {
     const { tools = [], tuning } = this.brief
     return new Toolbox({
       own,

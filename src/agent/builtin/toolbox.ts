@@ -1,9 +1,9 @@
 import { didYouMean } from '../../input/suggest.js'
 import { plural } from '../../input/text.js'
 import type { ToolCall, ToolSpec } from '../../model/model.js'
+import type { Gate } from '../guardrails/gate.js'
 import type { StepLimits } from '../limits.js'
 import type { Desk } from './desk.js'
-import type { Gate } from './gate.js'
 import { type Outcome, type Runnable, ToolError } from './tools/tool.js'
 
 const OUTPUT_CHARS = 30_000
@@ -12,7 +12,7 @@ interface Contents {
   /** The harness's tools, which guardrails govern. */
   own: readonly Runnable[]
   lent: readonly Runnable[]
-  gate: Gate
+  gate?: Gate
   desk?: Desk
   outputChars?: number
 }
@@ -26,7 +26,7 @@ export class Toolbox {
     const { own, lent, gate } = contents
     this.tools = new Map([...own, ...lent].map((tool) => [tool.name, tool]))
     this.specs = [...this.tools.values()]
-      .filter((tool) => lent.includes(tool) || gate.offers(tool.name))
+      .filter((tool) => !gate || lent.includes(tool) || gate.offers(tool.name))
       .map(({ name, description, inputSchema }) => ({ name, description, inputSchema }))
   }
 
@@ -49,7 +49,7 @@ export class Toolbox {
     }
     if (call.fault !== undefined) throw new ToolError(call.fault, true)
     const { lent, gate } = this.contents
-    const denial = lent.includes(tool) ? undefined : await gate.denial(call.name, call.input)
+    const denial = lent.includes(tool) ? undefined : await gate?.denial(call.name, call.input)
     if (denial !== undefined) throw new ToolError(denial, true)
     return tool.run(call.input, limits)
   }
@@ -58,8 +58,5 @@ export class Toolbox {
 function bothEnds(text: string, maxChars: number): string {
   if (text.length <= maxChars) return text
   const half = Math.floor(maxChars / 2)
-  // Providers refuse half of a surrogate pair.
-  const start = text.slice(0, half).replace(/[\ud800-\udbff]$/, '')
-  const end = text.slice(text.length - half).replace(/^[\udc00-\udfff]/, '')
-  return `${start}\n[${plural(text.length - start.length - end.length, 'character')} left out]\n${end}`
+  return `${text.slice(0, half)}\n[${plural(text.length - 2 * half, 'character')} left out]\n${text.slice(text.length - half)}`
 }

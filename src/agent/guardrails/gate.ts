@@ -1,6 +1,5 @@
 import { oneLine } from '../../input/escape.js'
 import type { Desk } from '../builtin/desk.js'
-import type { Gate } from '../builtin/gate.js'
 import { type Input, optionalTextIn } from '../builtin/tools/tool.js'
 import { textField } from '../guidance/frontmatter.js'
 import { type Skill, skillNamed, withVariables } from '../guidance/skills.js'
@@ -12,7 +11,7 @@ import type { Guardrails } from './settings.js'
 const MAIN_PARAMETERS = ['command', 'file_path', 'path']
 
 /** Enforces permission rules as Claude Code does when nobody is there to ask. With no guardrails nothing prompts. */
-export class RuledGate implements Gate {
+export class Gate {
   private readonly policy: Policy
   private readonly prompts: boolean
 
@@ -25,6 +24,7 @@ export class RuledGate implements Gate {
     this.prompts = guardrails.length > 0 && this.policy.mode !== 'bypassPermissions'
   }
 
+  /** Whether the model is told of the tool at all. */
   offers(tool: string): boolean {
     return !this.policy.find('deny', (rule) => coversTool(rule, tool, 'deny'))
   }
@@ -33,6 +33,7 @@ export class RuledGate implements Gate {
     return this.policy.hides(path)
   }
 
+  /** Applies the rules that a skill carries, for the rest of the act. */
   admit(skill: Skill): void {
     const rulesOf = (field: string) => rulesIn(withVariables(textField(skill.document, field) ?? '', skill))
     const rules = { allow: rulesOf('allowed-tools'), ask: [], deny: rulesOf('disallowed-tools') }
@@ -40,6 +41,7 @@ export class RuledGate implements Gate {
     this.policy.readable.push(skill.variables.CLAUDE_PLUGIN_ROOT ?? skill.folder)
   }
 
+  /** What the model is told when the call may not run. */
   async denial(tool: string, input: Input): Promise<string | undefined> {
     if (this.policy.sources.length === 0) return undefined
     const named = this.policy.forbids(

@@ -1,9 +1,9 @@
-import { mkdtempSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, symlinkSync, writeFileSync } from 'node:fs'
 import { basename, extname, join, resolve } from 'node:path'
 import { Problem } from '../../input/problem.js'
+import { readText } from '../../input/text.js'
 import type { Workspace } from '../../workspace/workspace.js'
 import { statOf } from '../files.js'
-import { runnable } from '../guidance/installer.js'
 
 const INTERPRETERS = new Map(
   Object.entries({ '.sh': 'bash', '.js': 'node', '.mjs': 'node', '.cjs': 'node', '.py': 'python3' }),
@@ -20,13 +20,10 @@ export function findGateway(projectRoot: string, path: string): string {
 export function installGateway(workspace: Workspace, projectRoot: string, path: string): void {
   const file = findGateway(projectRoot, path)
   const interpreter = INTERPRETERS.get(extname(file))
-  const content = readFileSync(file)
-  const needsFirstLine = interpreter && !/^\ufeff?#!/.test(content.toString('utf8', 0, 5))
-  const script = needsFirstLine
-    ? Buffer.from(`#!/usr/bin/env ${interpreter}\n${new TextDecoder().decode(content)}`)
-    : content
+  const text = readText(projectRoot, path)
+  const script = interpreter && !text.startsWith('#!') ? `#!/usr/bin/env ${interpreter}\n${text}` : text
   const folder = mkdtempSync(join(workspace.scratch, 'gateway-'))
-  writeFileSync(join(folder, basename(file)), runnable(script), { mode: 0o755 })
+  writeFileSync(join(folder, basename(file)), script, { mode: 0o755 })
   // A link, since node tells a module's kind from the ending of its real name.
   if (interpreter) symlinkSync(basename(file), join(folder, basename(file, extname(file))))
   workspace.addToPath(folder)

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import { lstatSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, join, posix } from 'node:path'
 import { Problem } from '../../input/problem.js'
@@ -31,7 +32,7 @@ export class Installer {
     return lstatSync(place, { throwIfNoEntry: false }) !== undefined
   }
 
-  /** Copies the content, never a link. A script's line ends are mended, since `bash\r` is no program. */
+  /** Copies the content, never a link. */
   copy(file: string, path: string, source: string): void {
     this.add(path, runnable(readFileSync(file)), source, statSync(file).mode | 0o600)
   }
@@ -66,7 +67,8 @@ export class Installer {
   }
 }
 
-export function runnable(content: Buffer): Buffer {
-  if (!/^(\xef\xbb\xbf)?#!/.test(content.toString('latin1', 0, 5))) return content
-  return Buffer.from(content.toString('latin1').replace(/^\xef\xbb\xbf|\r(?=\n)/g, ''), 'latin1')
+/** A script loses its byte-order mark and carriage returns, since `bash\r` is no program. */
+export function runnable(content: Buffer): Buffer | string {
+  const text = isUtf8(content) ? new TextDecoder().decode(content) : ''
+  return text.startsWith('#!') ? text.replaceAll('\r\n', '\n') : content
 }

@@ -24,7 +24,7 @@ export function isSuiteFolder(name: string): boolean {
  * The files in a folder that a user named, relative to it, with links followed. `keeps` sees the path
  * of each file and folder on the way.
  */
-export function sourceFiles(folder: string, label: string, keeps = (path: string) => path !== ''): string[] {
+export function sourceFiles(folder: string, label: string, keeps: (path: string) => boolean): string[] {
   const files: string[] = []
   const visit = (prefix: string, above: readonly string[]) => {
     const real = realpathSync(join(folder, prefix))

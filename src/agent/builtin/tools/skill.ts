@@ -1,10 +1,10 @@
 import { Problem } from '../../../input/problem.js'
 import { didYouMean } from '../../../input/suggest.js'
+import type { Gate } from '../../guardrails/gate.js'
 import type { Loaded } from '../../guidance/loader.js'
 import { fillIn, invocationIn, type Skill, skillNamed } from '../../guidance/skills.js'
 import type { StepLimits } from '../../limits.js'
 import type { Desk } from '../desk.js'
-import type { Gate } from '../gate.js'
 import { runCommand } from './bash.js'
 import { optionalTextIn, type Runnable, schemaOf, textIn, ToolError } from './tool.js'
 
