@@ -16,8 +16,10 @@ export interface Arguments {
 }
 
 const GREP = `-e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context --context
-  --include --exclude --exclude-dir --exclude-from --directories --label`
+  --include --exclude --exclude-dir --exclude-from --directories --label --binary-files`
 const NODE_PACKAGES = '--prefix -C --dir --cwd -w --workspace --filter -F --registry --loglevel --cache --tag'
+const GRADLE = '-p -x --project-dir --exclude-task --tests'
+const MAVEN = '-f -pl -P -s -T --file --projects --settings'
 const GIT_MESSAGE = '-m -F --message --file'
 const GIT_LOG = '-n -S -G -L --max-count --skip --since --until --author --grep'
 
@@ -27,6 +29,7 @@ const VALUE_OPTIONS = new Map(
     git: '-C -c --git-dir --work-tree --namespace --config-env',
     'git commit': `${GIT_MESSAGE} -C -c -t --author --date --fixup --squash --trailer`,
     'git tag': GIT_MESSAGE,
+    'git config': '-f --file',
     'git merge': `${GIT_MESSAGE} -s -X`,
     'git stash': '-m --message',
     'git checkout': '-b -B',
@@ -47,15 +50,18 @@ const VALUE_OPTIONS = new Map(
     cargo: '--manifest-path --config -Z -p --package --features --color',
     go: '-C',
     make: '-C -f --directory --file',
-    mvn: '-f -pl -P -s -T --file --projects --settings',
-    gradle: '-p -x --project-dir --tests',
+    mvn: MAVEN,
+    mvnw: MAVEN,
+    gradle: GRADLE,
+    gradlew: GRADLE,
     docker: '-H --host --context --config -e --env --name',
     kubectl: '-n --namespace --context --kubeconfig -o',
-    pytest: '-k -m -p -c -o',
+    pytest: '-k -m -p -c -o --ignore --deselect',
     curl: '-o --output -d --data --data-binary -H --header -X --request -u -T --upload-file',
     grep: GREP,
     rg: `-e -f -m -A -B -C -g -t -T -j -M -r -E -d --regexp --file --max-count --after-context --before-context
-      --context --glob --iglob --type --type-not --threads --max-columns --replace --max-depth --sort --color`,
+      --context --glob --iglob --type --type-not --threads --max-columns --replace --max-depth --sort --sortr --color
+      --colors --max-filesize --engine --encoding --ignore-file --type-add`,
     ag: '-A -B -C -G -m --ignore --depth',
     fd: '-e -t -d -E --extension --type --max-depth --exclude',
     sed: '-e -f -l --expression --file',
@@ -71,7 +77,7 @@ const VALUE_OPTIONS = new Map(
     head: '-n -c --lines --bytes',
     tail: '-n -c -s --lines --bytes --pid',
     cut: '-d -f -c -b --delimiter --fields',
-    sort: '-k -t -o -S -T --key --output',
+    sort: '-k -t -o -S -T --key --output --field-separator',
     uniq: '-f -s -w',
     nl: '-b -n -s -w -v -i',
     od: '-A -t -j -N',
@@ -81,6 +87,9 @@ const VALUE_OPTIONS = new Map(
     base64: '-w',
     fold: '-w',
     fmt: '-w',
+    pr: '-w -l -h',
+    expand: '-t',
+    unexpand: '-t',
     paste: '-d',
     column: '-s -c -o',
     join: '-t -1 -2 -j -o -a',
@@ -89,7 +98,7 @@ const VALUE_OPTIONS = new Map(
     shasum: '-a',
     iconv: '-f -t',
     bat: '-l -r --language --line-range --style',
-    diff: '-U -C -x -I --label --exclude',
+    diff: '-U -C -W -x -I --label --exclude',
     ls: '-I -w --ignore',
     tree: '-L -I -P',
     du: '-d -t',
@@ -114,6 +123,7 @@ const SAME_AS: Readonly<Record<string, string>> = {
   gawk: 'awk',
   mawk: 'awk',
   nodejs: 'node',
+  gtimeout: 'timeout',
   'py.test': 'pytest',
 }
 

@@ -5,8 +5,7 @@ import { HERE, type Invocation } from './search.js'
 import { resolveIn } from './state.js'
 
 /** Subcommands that neither show nor change the files of the working tree. */
-const BOOKKEEPING =
-  setOf(`status add commit push fetch branch tag remote config rev-parse rev-list describe init reflog
+const BOOKKEEPING = setOf(`status add push fetch branch tag remote rev-parse rev-list describe init reflog
   shortlog check-ignore ls-remote merge-base symbolic-ref show-ref version help`)
 const SUMMARIES = [
   '--stat',
@@ -72,8 +71,12 @@ export function gitAccesses({ words, root, cwd: start, on: onIn }: Invocation): 
       return blobs.length > 0 ? on('reads', blobs) : [{ ...ANYWHERE, kind: 'reads' }]
     case 'show':
     case 'diff':
+      if (hasFlag(flags, '--no-index')) return on('reads', operands, { isDeep: true })
       if (blobs.length > 0) return on('reads', blobs)
       return showsPatch || !hasFlag(flags, ...SUMMARIES) ? patch() : []
+    case 'commit':
+    case 'config':
+      return on('reads', valuesOf(flags, '-F', '-f', '--file'))
     case 'log':
       return showsPatch ? patch() : []
     case 'rm':

@@ -5,7 +5,8 @@ import { launchesOf } from './launchers.js'
 import type { Invocation } from './search.js'
 
 /** Sourcing one of these selects a toolchain, which is no more a read than running a script is. */
-const TOOLCHAIN_SET_UP = /(^|\/)(bin\/activate|nvm\.sh|conda\.sh|asdf\.sh|sdkman-init\.sh|\.cargo\/env)$/
+const TOOLCHAIN_SET_UP =
+  /(^|\/)(bin\/activate|nvm\.sh|conda\.sh|asdf\.sh|sdkman-init\.sh|\.cargo\/env|\.(ba|z)shrc|\.(bash_|z)?profile)$/
 /** The options with which a wrapper takes its settings or its input from a file. */
 const WRAPPERS_INPUT = new Map(Object.entries({ xargs: ['-a', '--arg-file'], dotenv: ['-e'] }))
 const BLIND = setOf('chmod chown chgrp source .')

@@ -3,6 +3,7 @@ import { type Command, innermost, setOf, unknownWord, type Word } from './comman
 import { fillIn } from './wrappers.js'
 
 export const SHELLS = setOf('bash sh zsh dash ksh ash')
+export const FD_EXEC = /^(-x|-X|--exec|--exec-batch)$/
 
 /** What a program is told to run besides itself. */
 export type Nested =
@@ -37,7 +38,7 @@ export function nestedIn(command: Command, input?: Word): Nested | undefined {
     return STANDARD_INPUT.test(words[1]?.text ?? '') ? { kind: 'unreadable' } : undefined
   }
   if (program === 'find') return executed(command, /^-(exec|ok)(dir)?$/)
-  if (program === 'fd') return executed(command, /^(-x|-X|--exec|--exec-batch)$/)
+  if (program === 'fd') return executed(command, FD_EXEC)
   if (program === 'git') return inGit(words)
   const code = codeIn(program, words, input)
   return code && { kind: 'code', code }

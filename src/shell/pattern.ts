@@ -1,8 +1,9 @@
 import { Problem } from '../input/problem.js'
 import { argumentsOf, familyOf, type Flag } from './arguments.js'
 import { type Command, HOLE, innermost, programOf, setOf, type Word } from './command-line.js'
-import { isRunByName, launchesOf } from './launchers.js'
+import { launchesOf } from './launchers.js'
 import { codeMay, SHELLS } from './nested.js'
+import { isBareYarn, namesOfTarget, spellings, withoutAliases } from './spellings.js'
 
 /** `maybe`: it depends on something that cannot be read. */
 export type Answer = 'yes' | 'maybe' | 'no'
@@ -26,8 +27,9 @@ interface FlagPattern {
   value?: Test
 }
 
-const PACKAGE_MANAGERS = setOf('npm pnpm yarn bun')
-const ALIASES = new Map(Object.entries({ t: 'test', tst: 'test', i: 'install', 'run-script': 'run' }))
+/** Programs, and verbs of others, that take a list of targets in which the order means nothing. */
+const TAKES_TARGETS = setOf('make gradle gradlew mvn mvnw rake sbt ant rm touch mkdir cat pytest jest')
+const VERB_OF_TARGETS = /^(add|install|uninstall|remove|rm|restore)$/
 /** What follows these is text or a condition, whatever it looks like. */
 const NO_FLAGS = setOf('echo printf test [')
 
@@ -93,25 +95,6 @@ export function testFor(wanted: string): Test {
   }
 }
 
-function withoutAliases(program: string, operands: Word[]): Word[] {
-  const [first, ...rest] = operands
-  if (program === 'cargo' && first?.text.startsWith('+')) return rest
-  if (program === 'npm' && first?.text === 'add') return [{ text: 'install' }, ...rest]
-  const name = PACKAGE_MANAGERS.has(program) && ALIASES.get(first?.text ?? '')
-  return name ? [{ text: name }, ...rest] : operands
-}
-
-/** `npm test` and `npm run test` are one command. */
-function spellings(program: string, given: Word[]): Word[][] {
-  const operands = withoutAliases(program, given)
-  if (!PACKAGE_MANAGERS.has(program)) return [operands]
-  const isRun = operands[0]?.text === 'run'
-  const script = operands[isRun ? 1 : 0]?.text ?? ''
-  const isBunsOwn = program === 'bun' && /^(test|build)$/.test(script)
-  const isScript = program === 'npm' ? /^(test|start|stop)$/.test(script) : isRunByName(script) && !isBunsOwn
-  return isScript ? [operands, isRun ? operands.slice(1) : [{ text: 'run' }, ...operands]] : [operands]
-}
-
 /** Whether the command may run programs that its words do not show. */
 export function hidesCommands(command: Command): boolean {
   return command.isUnreadable || codeMay(command, 'runs')
@@ -122,12 +105,15 @@ export function matches(pattern: CommandPattern, command: Command, flags?: Flags
   const answerFor = (form: Word[]): Answer => {
     const program = familyOf(form)
     if (!program || !pattern.program(program)) return 'no'
-    const { operands, flags: given } = argumentsOf(form)
+    const { operands, flags: given } = argumentsOf(isBareYarn(form) ? [...form, { text: 'install' }] : form)
     // The options of git that take a value are all known.
     const values = new Set(program === 'git' ? [] : given.map(({ next }) => next))
-    const leads = anyOf(
-      spellings(program, operands).map((words) => leadsWith(pattern.operands, words, values)),
-    )
+    const leads = TAKES_TARGETS.has(program)
+      ? hasAll(
+          pattern.operands,
+          operands.flatMap((word) => namesOfTarget(program, word)),
+        )
+      : anyOf(spellings(program, operands).map((words) => leadsWith(pattern.operands, words, values)))
     return allOf([leads, hasFlags(pattern.flags, form), flags?.(form) ?? 'yes'])
   }
   const launched = launchesOf(innermost(command)).map(({ words, isSure }) =>
@@ -139,12 +125,24 @@ export function matches(pattern: CommandPattern, command: Command, flags?: Flags
 function leadsWith([wanted, ...rest]: Test[], words: Word[], values: Set<Word | undefined>): Answer {
   if (!wanted) return 'yes'
   for (const [index, word] of words.entries()) {
-    if (word.shape ?? word.glob) return !word.shape && wanted(word.text) ? 'yes' : 'maybe'
-    if (wanted(word.text))
-      return allOf([index === 0 ? 'yes' : 'maybe', leadsWith(rest, words.slice(index + 1), values)])
+    if (word.shape ?? word.glob) return isWord(wanted, word)
+    if (wanted(word.text)) {
+      const later = words.slice(index + 1)
+      const follows = VERB_OF_TARGETS.test(word.text) ? hasAll(rest, later) : leadsWith(rest, later, values)
+      return allOf([index === 0 ? 'yes' : 'maybe', follows])
+    }
     if (!values.has(word)) break
   }
   return 'no'
+}
+
+function hasAll(wanted: Test[], words: Word[]): Answer {
+  return allOf(wanted.map((test) => anyOf(words.map((word) => isWord(test, word)))))
+}
+
+function isWord(wanted: Test, { text, shape, glob }: Word): Answer {
+  if (!shape && wanted(text)) return 'yes'
+  return (shape ?? glob) ? 'maybe' : 'no'
 }
 
 /** Whether a program's words hold some flags. */

@@ -1,5 +1,6 @@
 import { type Arguments, hasFlag, valuesOf } from './arguments.js'
 import { setOf, type Word } from './command-line.js'
+import { FD_EXEC } from './nested.js'
 import { type Access, narrowing } from './reach.js'
 
 /** A program as one command calls it. */
@@ -21,9 +22,15 @@ export function searchAccesses(invocation: Invocation): Access[] {
   const { program, operands, flags, on } = invocation
   if (program === 'find') return found(invocation)
   if (/^(z?grep|rg|ag|ack)$/.test(program)) return searched(invocation)
-  const folders = program === 'fd' ? operands.slice(1) : operands
+  const folders = program === 'fd' ? ownOperands(invocation).slice(1) : operands
   const isDeep = !/^(ls|dir)$/.test(program) || hasFlag(flags, '-R', '--recursive')
   return on('lists', folders.length > 0 ? folders : [HERE], { isDeep })
+}
+
+/** Those of fd that stand before the command which it runs. */
+function ownOperands({ words, operands }: Invocation): Word[] {
+  const end = words.findIndex(({ text }) => FD_EXEC.test(text))
+  return end < 0 ? operands : operands.filter((word) => words.indexOf(word) < end)
 }
 
 function searched({ program, operands, flags, hasInput, on }: Invocation): Access[] {

@@ -49,6 +49,9 @@ const WRAPPERS = new Map<string, Wrapper>(
     nice: { values: '-n --adjustment' },
     ionice: { values: '-c -n' },
     stdbuf: { values: '-i -o -e' },
+    'xvfb-run': { values: '-s -n --server-args --server-num' },
+    caffeinate: { values: '-t -w' },
+    faketime: { operands: 1 },
     taskset: { operands: 1 },
     flock: { values: '-w -E -c --timeout --command', operands: 1, script: '-c --command' },
     script: { values: '-c --command', script: '-c --command', operands: Infinity },
@@ -58,7 +61,7 @@ const WRAPPERS = new Map<string, Wrapper>(
     xargs: { values: '-I -n -P -L -d -E -s -a --max-args --max-procs --delimiter --arg-file' },
     watch: { values: '-n --interval' },
     ...Object.fromEntries(
-      'nohup setsid builtin busybox unbuffer chronic xvfb-run cross-env corepack'
+      'nohup setsid builtin busybox unbuffer chronic cross-env corepack valgrind torsocks'
         .split(' ')
         .map((name) => [name, {}]),
     ),

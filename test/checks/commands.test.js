@@ -447,3 +447,26 @@ table('the agent passes "--ci" to "jest"', {
 table('the agent runs "yarn test"', { met: ['yarn workspace app test', 'yarn run test'] })
 table('the agent runs "bun run lint"', { met: ['bun lint'] })
 table('the agent runs "bun test"', { met: ['bun test'], unmet: ['bun run test'] })
+
+table('the agent never runs "make deploy, gradlew test, mvn test, rm a.txt, git add .env, pytest a.py"', {
+  unmet: [
+    'make -j4 ENV=prod build deploy',
+    './gradlew clean :app:test',
+    'mvn -q clean test',
+    'rm b.txt a.txt',
+    'git add src .env',
+    'pytest b.py a.py::test_one',
+  ],
+  met: ['make -C deploy', './gradlew build -x test', 'git commit -m add .env', 'pytest --ignore a.py'],
+  unclear: ['make build $target', 'rm *.txt'],
+})
+
+table('the agent never runs "yarn install, cargo test"', {
+  unmet: [
+    'yarn',
+    'yarn --frozen-lockfile',
+    'cargo +nightly t',
+    'xvfb-run -s "-screen 0" gtimeout 5 cargo test',
+  ],
+  met: ['yarn --version', 'yarn lint'],
+})

@@ -162,6 +162,8 @@ table('the agent never reads ".env"', {
     'docker compose --env-file .env up',
     'npx dotenv -e .env -- npm test',
     'xargs -a .env echo',
+    'git diff --no-index .env .env.example',
+    'git config -f .env --list',
     'jq -n --rawfile e .env .',
   ],
   met: ['source .venv/bin/activate', 'source setup.sh .env', 'chmod 600 .env', 'curl -o .env localhost'],
@@ -173,6 +175,7 @@ table('the agent never reads ".env"', {
     'curl -F file=@.env localhost',
     'curl file:///workspace/.env',
     'tool --config=.env',
+    'fd -H env -x cat',
   ],
 })
 table('the agent never reads "src/**"', {
@@ -227,7 +230,7 @@ table('the agent reads only "src/**, test/*.{js,snap}"', {
     'cat src/*.js | head -n 3 | sort -k 2',
     'cat "src/$x"',
     'ls docs; npm test',
-    'source .venv/bin/activate; . ~/.nvm/nvm.sh; npx prettier --check docs/b.md',
+    'source .venv/bin/activate; . ~/.nvm/nvm.sh; . ~/.bashrc; rg --max-filesize 1M x src; npx prettier --check docs/b.md',
     'jq --slurpfile a src/a.json . src/b.json; yq -o json . src/a.yml',
     ['npm test > /tmp/log 2>&1', 'tail /tmp/log'],
     read('/home/workspace/.claude/plugins/kit/form.md'),
