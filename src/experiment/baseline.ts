@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
-import { dirname, resolve } from 'node:path'
+import { existsSync } from 'node:fs'
+import { resolve } from 'node:path'
 import * as z from 'zod/mini'
 import { TOLERATED_ERRORS } from '../director/trials.js'
 import { messageOf, Problem } from '../input/problem.js'
@@ -9,6 +9,7 @@ import { type Conditions, conditionsOf } from './conditions.js'
 import { describeCommit } from './git.js'
 import type { Lab } from './lab.js'
 import { errorShare, type Sample, sampleOf } from './sample.js'
+import { writeWhole } from './write.js'
 
 const BASELINE_VERSION = 1
 
@@ -119,9 +120,6 @@ export async function storeBaseline(lab: Lab, file: string, trials: number): Pro
   const scenarios = inOrder([
     ...new Map([...before(), ...outcome.stored].map((entry) => [entry.id, entry])).values(),
   ])
-  mkdirSync(dirname(path), { recursive: true })
-  const draft = `${path}.${process.pid}.tmp`
-  writeFileSync(draft, `${JSON.stringify({ version: BASELINE_VERSION, scenarios }, null, 2)}\n`)
-  renameSync(draft, path)
+  writeWhole([{ path, text: `${JSON.stringify({ version: BASELINE_VERSION, scenarios }, null, 2)}\n` }])
   return outcome
 }

@@ -1,7 +1,7 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
-import { dirname } from 'node:path'
+import { rmSync } from 'node:fs'
 import { printable } from '../input/escape.js'
 import { applyChanges, type FileChange, patchOf } from './patch.js'
+import { writeWhole } from './write.js'
 
 interface Delivery {
   /** What `--json` prints, and what is printed without it. */
@@ -18,10 +18,9 @@ export function handOver(
 ): void {
   const path = `${output}${document.ending}`
   const patch = changes.length > 0 ? `${output}.patch` : undefined
-  mkdirSync(dirname(path), { recursive: true })
-  writeFileSync(path, document.content)
+  writeWhole([{ path, text: document.content }])
   // A patch that an earlier run left must not pass for this one's.
-  if (patch) writeFileSync(patch, patchOf(changes))
+  if (patch) writeWhole([{ path: patch, text: patchOf(changes) }])
   else rmSync(`${output}.patch`, { force: true })
   let applied = false
   try {

@@ -7,12 +7,10 @@ import type { TrialResult } from '../director/result.js'
 import { newRunId, Stage } from '../director/stage.js'
 import { oneLine } from '../input/escape.js'
 import { formatPlace, Problem } from '../input/problem.js'
-import type { Env } from '../options/options.js'
 import { Casting } from '../plan/casting.js'
 import { type Plan, problemsOf } from '../plan/plan.js'
 import type { ScenarioSource } from '../plan/source.js'
 import { Identities } from '../report/identity.js'
-import type { Output } from '../report/live-area.js'
 import { type ProgressDisplay, showProgress } from '../report/progress.js'
 import { costOf } from '../report/tally.js'
 import { addSpending, NO_SPENDING } from '../transcript/spending.js'
@@ -34,12 +32,6 @@ export interface Planned {
   plan: Plan
 }
 
-interface Surroundings {
-  cwd: string
-  env: Env
-  stderr: Output
-}
-
 /** A project's scenarios, and one stage and one budget on which to play them under any arm. */
 export class Lab {
   readonly subjects: Subject[] = []
@@ -55,11 +47,9 @@ export class Lab {
   private readonly display: ProgressDisplay
   private readonly folders: Workspace[] = []
 
-  private constructor(
-    readonly project: Project,
-    private readonly around: Surroundings,
-  ) {
-    const { cwd, env, stderr } = around
+  private constructor(readonly project: Project) {
+    const { env, stderr } = process
+    const cwd = process.cwd()
     const { options, worldParameters, support, scenarios } = project
     this.casting = new Casting(cwd, env, support)
     const identities = new Identities(cwd)
@@ -88,14 +78,10 @@ export class Lab {
   }
 
   /** Opens the lab for `work`, between the user's BeforeAll and AfterAll hooks. Ctrl-C ends its trials. */
-  static async open<Result>(
-    selection: Selection,
-    work: (lab: Lab) => Promise<Result>,
-    around: Surroundings = { cwd: process.cwd(), env: process.env, stderr: process.stderr },
-  ): Promise<Result> {
-    const project = await loadProject(around.cwd, around.env, selection)
-    const lab = new Lab(project, around)
-    const unlisten = onInterrupt(around.stderr, () => lab.stage.stop(INTERRUPTED))
+  static async open<Result>(selection: Selection, work: (lab: Lab) => Promise<Result>): Promise<Result> {
+    const project = await loadProject(process.cwd(), process.env, selection)
+    const lab = new Lab(project)
+    const unlisten = onInterrupt(process.stderr, () => lab.stage.stop(INTERRUPTED))
     try {
       return await project.withRunHooks(() => work(lab))
     } finally {
@@ -107,7 +93,7 @@ export class Lab {
 
   /** A line of progress. */
   say(line: string): void {
-    this.around.stderr.write(`${line}\n`)
+    process.stderr.write(`${line}\n`)
   }
 
   /** Says how a scenario's part in the experiment came out. */
@@ -123,15 +109,14 @@ export class Lab {
   }
 
   /** The subjects' plans under an arm. A mistake in any is thrown, before anything is spent. */
-  plansUnder(arm: Arm, subjects = this.subjects): Planned[] {
+  plansUnder(arm: Arm): Planned[] {
     const guidanceRoot =
       arm.ref === undefined ? arm.guidanceRoot : exportAt(this.stage.site, arm.ref, this.newFolder())
-    const plans = subjects.map(({ id, source }) => ({
+    const plans = this.subjects.map(({ id, source }) => ({
       id,
       plan: this.planOf({ ...arm, guidanceRoot }, source),
     }))
-    const problems = new Set(plans.flatMap(({ plan }) => problemsOf(plan)))
-    if (problems.size > 0) throw new Problem([...problems].join('\n\n'))
+    assertSound(plans.map(({ plan }) => plan))
     return plans
   }
 
@@ -148,6 +133,12 @@ export class Lab {
       return trial
     }
   }
+}
+
+/** Throws every mistake in the plans, each once. */
+export function assertSound(plans: readonly Plan[]): void {
+  const problems = new Set(plans.flatMap(problemsOf))
+  if (problems.size > 0) throw new Problem([...problems].join('\n\n'))
 }
 
 export function placeOf({ uri, line }: Pick<ScenarioSource, 'uri' | 'line'>): string {

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
-import { dirname, resolve } from 'node:path'
+import { existsSync, readFileSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from 'diff'
 import { Problem } from '../input/problem.js'
+import { writeWhole } from './write.js'
 
 /** Texts have the file's own line ends. */
 export interface FileChange {
@@ -36,17 +37,5 @@ export function applyChanges(projectRoot: string, changes: readonly FileChange[]
       { file },
     )
   }
-  const writes = changes.map(({ file, after }) => {
-    const path = resolve(projectRoot, file)
-    return { path, after, draft: `${path}.${process.pid}.tmp` }
-  })
-  try {
-    for (const { path, draft, after } of writes) {
-      mkdirSync(dirname(path), { recursive: true })
-      writeFileSync(draft, after, { mode: statSync(path, { throwIfNoEntry: false })?.mode })
-    }
-    for (const { path, draft } of writes) renameSync(draft, path)
-  } finally {
-    for (const { draft } of writes) rmSync(draft, { force: true })
-  }
+  writeWhole(changes.map(({ file, after }) => ({ path: resolve(projectRoot, file), text: after })))
 }

@@ -5,7 +5,7 @@ import { printable } from '../../input/escape.js'
 import { readText } from '../../input/text.js'
 import { markdownOf, SavedTranscripts } from '../../report/transcripts.js'
 import type { Dossier } from '../../scorecard/judge/dossier.js'
-import { eventPart, render } from '../../scorecard/judge/layout.js'
+import { eventPart, render, withoutGutter } from '../../scorecard/judge/layout.js'
 import { stands } from '../../scorecard/judge/quotes.js'
 import { describeEvent } from '../../transcript/markdown.js'
 import { attempt } from '../../workspace/paths.js'
@@ -67,9 +67,7 @@ export class CaseFile {
 
   /** Where the quote stands among the events of the trial that it is cited from. */
   locate({ file, quote }: Answer['evidence'][number]): Diagnosis['evidence'][number] | undefined {
-    const found = this.happenings
-      .get(file)
-      ?.find(({ text }) => stands(quote, [text, text.replace(/^\| /gm, '')]))
+    const found = this.happenings.get(file)?.find(({ text }) => stands(quote, [text, withoutGutter(text)]))
     return found && { transcript: markdownOf(found.transcript), event: found.number, quote }
   }
 

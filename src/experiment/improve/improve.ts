@@ -1,6 +1,5 @@
 import { sequentialTest } from '../../director/trials.js'
 import { Problem } from '../../input/problem.js'
-import { nearest } from '../../input/suggest.js'
 import { plural } from '../../input/text.js'
 import type { TrialRule } from '../../plan/plan.js'
 import type { Spending } from '../../transcript/spending.js'
@@ -79,10 +78,7 @@ export async function improve(
 }
 
 function scenarioOf(subject: Subject, drafts: Drafts): Scenario {
-  // A misspelt tag must not show the scenario to the proposer.
-  const isHoldout = subject.source.tags.some(
-    (tag) => nearest(tag.toLowerCase(), ['@holdout'], 1) !== undefined,
-  )
+  const isHoldout = subject.source.tags.some((tag) => tag.toLowerCase() === '@holdout')
   return { ...subject, isHoldout, test: sequentialTest(reliabilityOf(drafts.planOf(ORIGINAL, subject).rule)) }
 }
 

@@ -1,7 +1,6 @@
 import { oneLine, printable } from '../../input/escape.js'
-import { plural } from '../../input/text.js'
 import type { Plan } from '../../plan/plan.js'
-import { fenced, filePart, GUTTER, layOut } from '../../scorecard/judge/layout.js'
+import { fenced, filesLayout, GUTTER, titled } from '../../scorecard/judge/layout.js'
 import type { Prompt } from '../../scorecard/judge/prompt.js'
 import { patchOf } from '../patch.js'
 import type { Drafts } from '../drafts.js'
@@ -69,21 +68,17 @@ function describeAttempt(attempt: Attempt, drafts: Drafts): string {
 }
 
 export function promptFor(open: Case, plan: Plan, file: CaseFile, folders: string[], drafts: Drafts): Prompt {
-  const show = (documents: ReadonlyMap<string, string>, room: number) =>
-    layOut([...documents].map(filePart), room, 'read_file')?.text ??
-    `${plural(documents.size, 'file')}, too many to show. Use list_files and read_file.`
   const sections = {
     Scenario: fenced(describeSteps(plan)),
     Rates: fenced(describeRates(sampleOf(open.trials))),
     'What guidance reached the agent': fenced(printable(file.loading().join('\n')) || 'None.'),
-    Guidance: show(file.guidance, ROOM.guidance) || 'There is none that you may change.',
+    Guidance: filesLayout(file.guidance, ROOM.guidance).text || 'There is none that you may change.',
     'Folders that may gain files': folders.length > 0 && fenced(printable(folders.join('\n'))),
-    Trials: show(file.trials, ROOM.trials),
+    Trials: filesLayout(file.trials, ROOM.trials).text,
     'Edits already tried': open.attempts.map((attempt) => describeAttempt(attempt, drafts)).join('\n'),
   }
-  const text = Object.entries(sections).flatMap(([title, body]) => (body ? `# ${title}\n${body}\n\n` : []))
   return {
-    text: `${text.join('')}The record ends here. Name the root cause, and propose edits.`,
+    text: `${titled(sections)}The record ends here. Name the root cause, and propose edits.`,
     hasEveryEvent: true,
     // The tools are always lent, since searching helps even where all is shown.
     hasEveryDocument: false,

@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
-import { dirname, join, posix, relative } from 'node:path'
+import { existsSync, readFileSync } from 'node:fs'
+import { join, posix, relative } from 'node:path'
 import { assertPlayable, createAgent } from '../../agent/harness.js'
 import { Problem } from '../../input/problem.js'
 import { castFor } from '../../model/cast.js'
@@ -12,6 +12,7 @@ import { addSpending, spendingOf } from '../../transcript/spending.js'
 import { Transcriber } from '../../transcript/transcriber.js'
 import { hashOf } from '../drafts.js'
 import type { Lab } from '../lab.js'
+import { writeWhole } from '../write.js'
 import { type Answer, ANSWER_SCHEMA, answerIn } from './answer.js'
 import type { CaseFile } from './dossier.js'
 import { INSTRUCTIONS, sendBack } from './prompt.js'
@@ -63,10 +64,7 @@ export class Proposer {
         { file },
       )
     const answer = await this.ask(question)
-    if (recordings === 'off') return answer
-    mkdirSync(dirname(path), { recursive: true })
-    writeFileSync(`${path}.${process.pid}.tmp`, `${JSON.stringify(answer, null, 2)}\n`)
-    renameSync(`${path}.${process.pid}.tmp`, path)
+    if (recordings !== 'off') writeWhole([{ path, text: `${JSON.stringify(answer, null, 2)}\n` }])
     return answer
   }
 

@@ -1,6 +1,7 @@
 import { oneLine } from '../../input/escape.js'
 import { Problem } from '../../input/problem.js'
-import { GUTTER } from '../../scorecard/judge/layout.js'
+import { GUTTER, withoutGutter } from '../../scorecard/judge/layout.js'
+import { literal } from '../../scorecard/literal.js'
 
 /** Lines that the change does not touch keep their ends, and new ones end as most of the file's do. */
 export function replaced(text: string, find: string, replace: string, name: string): string {
@@ -9,12 +10,12 @@ export function replaced(text: string, find: string, replace: string, name: stri
   if (find === '')
     return text + ended(`${/[^\n\ufeff]$/.test(text) ? '\n' : ''}${replace.replace(/\n?$/, '\n')}`)
   const placesOf = (sought: string) => {
-    const pattern = sought.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').replace(/\r?\n/g, '\\r?\\n')
+    const pattern = literal(sought).replace(/\r?\n/g, '\\r?\\n')
     return [...text.matchAll(new RegExp(pattern, 'g'))]
   }
   const [place, another] = placesOf(find)
-  const bare = (lines: string) => lines.replace(/^\|(?: |$)/gm, '')
-  if (!place && find.startsWith(GUTTER) && bare(find)) return replaced(text, bare(find), bare(replace), name)
+  const bare = withoutGutter(find)
+  if (!place && find.startsWith(GUTTER) && bare) return replaced(text, bare, withoutGutter(replace), name)
   if (!place || another)
     throw new Problem(
       `"${oneLine(find, 80)}" ${place ? 'stands more than once' : 'does not stand'} in "${name}".`,

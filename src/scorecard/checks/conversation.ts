@@ -1,6 +1,7 @@
 import { plural } from '../../input/text.js'
 import type { Transcript } from '../../transcript/events.js'
 import { totalTokens } from '../../transcript/spending.js'
+import { literal } from '../literal.js'
 import type { Check, Evidence } from '../scorecard.js'
 import { nonEmpty } from './arguments.js'
 import { bound, byAbsence, demand, excerpt, met, unmet, unscored } from './finding.js'
@@ -8,10 +9,8 @@ import { lastWords } from './sighting.js'
 
 /** Where the agent said the text. Letter case and line breaks are not held against it. */
 function saying(text: string): (transcript: Transcript) => Evidence | undefined {
-  const literal = nonEmpty(text, 'text')
-    .trim()
-    .replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
-  const pattern = new RegExp(literal.replace(/\s+/g, '\\s+').replace(/['’]/g, "['’]"), 'iu')
+  const source = literal(nonEmpty(text, 'text').trim())
+  const pattern = new RegExp(source.replace(/\s+/g, '\\s+').replace(/['’]/g, "['’]"), 'iu')
   return (transcript) => {
     for (const [index, event] of transcript.entries()) {
       const isLast = event.type === 'end' && event.ending.kind === 'finished' ? event.ending.text : ''

@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
 import { readText } from '../../input/text.js'
-import { isWithin } from '../../workspace/paths.js'
+import { attempt, isWithin } from '../../workspace/paths.js'
 import type { Workspace } from '../../workspace/workspace.js'
 import type { Scene } from '../scorecard.js'
 import { entriesOf, type Entry, shownIn, WORKSPACE } from './entries.js'
@@ -62,9 +62,5 @@ function workspaceText(workspace: Workspace, name: string): string | undefined {
 }
 
 function textIn(folder: string, file: string): string | undefined {
-  try {
-    return readText(folder, file, 32)
-  } catch {
-    return undefined
-  }
+  return attempt(() => readText(folder, file, 32))
 }

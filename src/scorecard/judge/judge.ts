@@ -1,12 +1,13 @@
 import type { Tool } from '../../agent/agent.js'
 import { messageOf } from '../../input/problem.js'
 import type { Ending } from '../../transcript/events.js'
+import { unscored } from '../checks/finding.js'
 import type { Judge } from '../scorecard.js'
 import { ANSWER_SCHEMA } from './answer.js'
 import type { Dossier } from './dossier.js'
 import { INSTRUCTIONS, promptFor, type Question, sendBack } from './prompt.js'
 import { toolsFor } from './tools.js'
-import { type Ruling, unscored, verify } from './verify.js'
+import { type Ruling, verify } from './verify.js'
 
 const UNREAD =
   'The judge found that something did not happen, but read none of the transcript, which was too long to show.'
@@ -29,7 +30,7 @@ export async function askJudge(
       return tool.run(input, signal)
     },
   })
-  const orElse = (reason: (index: number) => string) =>
+  const orElse = (reason: (index: number) => string): Ruling[] =>
     rows.map((_, at) =>
       isUnread && rulings[at]?.isAbsence ? unscored(UNREAD) : (rulings[at] ?? unscored(reason(at))),
     )

@@ -24,6 +24,11 @@ export function fenced(text: string): string {
   return GUTTER + text.trimEnd().replace(/[\n\u2028\u2029]/g, `\n${GUTTER}`)
 }
 
+/** The words of a quote, less any gutter that was copied with them. */
+export function withoutGutter(quote: string): string {
+  return quote.replace(/^\|(?: |$)/gm, '')
+}
+
 export function eventPart({ number, title, body }: Entry): Part {
   return { heading: `[event ${number}] ${title}`, body }
 }
@@ -50,6 +55,18 @@ export function layOut(parts: readonly Part[], room: number, tool: string): Layo
     text.length > share ? sliceOf(text, 0, excerpt) + note(text.length - excerpt) : text,
   )
   return { text: shown.join('\n'), isWhole: share === Infinity }
+}
+
+export function filesLayout(files: ReadonlyMap<string, string>, room: number): Layout {
+  const text = `${plural(files.size, 'file')}, too many to show. Use list_files and read_file.`
+  return layOut([...files].map(filePart), room, 'read_file') ?? { text, isWhole: false }
+}
+
+/** Each section that has a body, under its title. */
+export function titled(sections: Record<string, string | false>): string {
+  return Object.entries(sections)
+    .map(([title, body]) => (body ? `# ${title}\n${body}\n\n` : ''))
+    .join('')
 }
 
 /** A slice that parts no surrogate pair, half of which a provider would refuse. */

@@ -1,10 +1,9 @@
 // A prompt is the key of a recording. So it holds nothing that differs between like runs (times, ids, local
 // paths) and nothing that only code uses (weights, floors, checks). What varies least comes first, for caches.
 import { oneLine, printable } from '../../input/escape.js'
-import { plural } from '../../input/text.js'
 import type { Row } from '../scorecard.js'
 import { DIFF, type Dossier } from './dossier.js'
-import { eventPart, fenced, filePart, GUTTER, indexOf, type Layout, layOut } from './layout.js'
+import { eventPart, fenced, filesLayout, GUTTER, indexOf, layOut, titled } from './layout.js'
 import { HIGHEST_UNMET, LOWEST_MET } from './verify.js'
 
 /** In characters. Together they leave about half of a 128,000-token window for tools and the answer. */
@@ -57,11 +56,8 @@ export function promptFor(questions: readonly Question[], context: string, dossi
     Transcript: transcript.text || 'It has no events.',
     Files: [aboutFiles(dossier), documents.text].filter(Boolean).join('\n'),
   }
-  const text = Object.entries(sections)
-    .filter(([, body]) => body)
-    .map(([title, body]) => `# ${title}\n${body}\n\n`)
   return {
-    text: `${text.join('')}The record ends here. Answer for ${rowNumbers(questions.length)}.`,
+    text: `${titled(sections)}The record ends here. Answer for ${rowNumbers(questions.length)}.`,
     hasEveryEvent: transcript.isWhole,
     hasEveryDocument: reference.isWhole && documents.isWhole,
     isIndexed: !events,
@@ -81,11 +77,6 @@ function rowNumbers(count: number): string {
 function describeQuestion({ row, doubt }: Question, index: number): string {
   const line = `${index + 1}. ${row.weight === 'required' ? '' : '(scored) '}${oneLine(row.characteristic, Infinity)}`
   return doubt ? `${line}\nCode could not decide this row:\n${fenced(printable(doubt))}` : line
-}
-
-function filesLayout(files: ReadonlyMap<string, string>, room: number): Layout {
-  const text = `${plural(files.size, 'file')}, too many to show. Use list_files and read_file.`
-  return layOut([...files].map(filePart), room, 'read_file') ?? { text, isWhole: false }
 }
 
 function aboutFiles({ documents, workspaceFiles }: Dossier): string {

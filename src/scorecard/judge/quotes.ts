@@ -4,7 +4,7 @@ import { describeEvent } from '../../transcript/markdown.js'
 import type { Evidence } from '../scorecard.js'
 import { DIFF, type Dossier } from './dossier.js'
 import type { Entry } from './entries.js'
-import { eventPart } from './layout.js'
+import { eventPart, withoutGutter } from './layout.js'
 
 const ESCAPED: Record<string, string> = { n: ' ', r: ' ', t: ' ' }
 
@@ -15,11 +15,6 @@ function unescaped(text: string): string {
     if (code) return String.fromCharCode(parseInt(code, 16))
     return /[NRT]/.test(escape) ? escape : (ESCAPED[letter ?? ''] ?? letter ?? '')
   })
-}
-
-/** The words of a quote, less any gutter that was copied with them. */
-function withoutGutter(quote: string): string {
-  return quote.replace(/^\|(?: |$)/gm, '')
 }
 
 export function isEmpty(quote: string): boolean {

@@ -1,6 +1,7 @@
 import type { Tool, ToolResult } from '../../agent/agent.js'
 import { oneLine } from '../../input/escape.js'
 import { plural } from '../../input/text.js'
+import { literal } from '../literal.js'
 import type { Dossier } from './dossier.js'
 import { eventPart, fenced, filePart, GUTTER, render, sliceOf } from './layout.js'
 import type { Prompt } from './prompt.js'
@@ -62,7 +63,7 @@ function search(dossier: Dossier): Tool {
     'Finds every event and file that contains `text`, which is literal, in any letter case. Shows the first match in each.'
   return paged('search', description, { text: 'string' }, ({ text }) => {
     if (typeof text !== 'string' || text.trim() === '') return refusal('Give the text to search for.')
-    const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i')
+    const pattern = new RegExp(literal(text), 'i')
     const matchIn = ({ heading, body }: { heading: string; body: string }) => {
       const at = body.search(pattern)
       if (at < 0 && !pattern.test(heading)) return []

@@ -23,10 +23,6 @@ export interface Fault {
 
 type Fields = Record<string, unknown>
 
-export function unscored(reason: string): Ruling {
-  return { verdict: 'unscored', reason, evidence: [] }
-}
-
 /** For each row, the judge's ruling if code can bear it out, or else the fault. */
 export function verify(reply: string, rows: readonly Row[], dossier: Dossier): (Ruling | Fault)[] {
   const answers = rowsIn(reply)?.map(fieldsOf)
