@@ -4,8 +4,8 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { writeFiles } from '../support/folders.js'
 import { projectWith, serverWith } from '../support/project.js'
-import { seededRandom } from '../support/random.js'
 import { needs } from '../support/tools.js'
+import { luck } from './luck.js'
 
 const GUIDANCE = '# Rules\r\n\r\n- Mention tests.\r\n- Be polite.\r\n'
 const SOLUTION = 'export function greet(name) {\n  return `Hello, ${name}!`\n}\n'
@@ -61,7 +61,7 @@ function answer(edits, quote = 'All done.') {
 
 /** The agent reports 30% of the time unless its guidance is clear, and thanks only while it is told to be polite. */
 async function serve(proposer, before = () => undefined) {
-  const random = seededRandom(1)
+  const getsBy = luck()
   const server = await serverWith((request) => {
     const { wantsJson, prompt, system } = request
     if (before(request)) return before(request)
@@ -69,7 +69,7 @@ async function serve(proposer, before = () => undefined) {
     if (prompt.includes('greet'))
       return { say: `Hello${system.includes('polite') ? ', secret thanks' : ''}.` }
     return {
-      say: system.includes('End with the test result') || random() < 0.3 ? 'Tests pass.' : 'All done.',
+      say: system.includes('End with the test result') || getsBy(request) ? 'Tests pass.' : 'All done.',
     }
   })
   return Object.assign(server, { asked: () => server.requests.filter(({ wantsJson }) => wantsJson) })
@@ -287,4 +287,18 @@ test('keeps to the budget, and spends nothing on a selection of holdouts', async
   const run = await project.rehearse(['improve'], server.env)
   expect([run.code, run.stdout]).toEqual([2, expect.stringContaining('the run budget of $0.001 is spent')])
   expect(server.requests.length).toBeLessThan(4)
+})
+
+test('a misspelt @holdout is refused before the proposer could be shown it', async () => {
+  const server = await serve(answer([CLEAR]))
+  const feature = FILES['features/secret.feature'].replace('@holdout', '@holdouts')
+  const run = await projectWith({ ...FILES, 'features/secret.feature': feature }).rehearse(
+    ['improve'],
+    server.env,
+  )
+  expect([run.code, run.output, server.requests]).toEqual([
+    2,
+    expect.stringContaining('Did you mean @holdout?'),
+    [],
+  ])
 })

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { projectWith, serverWith } from '../support/project.js'
-import { seededRandom } from '../support/random.js'
 import { needs } from '../support/tools.js'
+import { luck } from './luck.js'
 
 const GUIDANCE = `# Rules
 
@@ -38,9 +38,10 @@ const FILES = {
 
 /** Without its rule, each habit holds 30% of the time. Either of two rules makes the agent sign off. */
 function serve(fault = () => undefined) {
-  const random = seededRandom(1)
+  const getsBy = luck()
   return serverWith((request) => {
-    const habit = (rule, words) => (rule.test(request.system) || random() < 0.3 ? words : '')
+    const isLucky = getsBy(request)
+    const habit = (rule, words) => (rule.test(request.system) || isLucky ? words : '')
     const say = `${habit(/Report the tests/, 'Tests pass')}. ${habit(/polite/, 'Thanks')}. ${habit(/sign off/i, 'Bye')}.`
     return fault(request) || { say }
   })
@@ -116,4 +117,14 @@ test('goes on from its recordings after Ctrl-C', async (context) => {
   const { parts, trials } = JSON.parse((await project.rehearse(args, server.env)).stdout)
   expect(parts.map(({ neededBy }) => neededBy)).toEqual([[], ['Thanks']])
   expect(server.requests).toHaveLength(trials + 1)
+})
+
+test('keeps to the budget, and then calls nothing untested', async (context) => {
+  needs(context, 'bwrap')
+  const server = await serve()
+  const project = projectWith(FILES, { limits: { runUsd: 0.001 }, concurrency: 1 })
+  const run = await project.rehearse(['prune', '--apply'], server.env)
+  expect([run.code, run.stdout, project.read('AGENTS.md')]).toEqual([2, '', GUIDANCE])
+  expect(run.output).toContain('the run budget of $0.001 is spent')
+  expect(server.requests.length).toBeLessThan(4)
 })

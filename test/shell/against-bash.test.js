@@ -87,6 +87,8 @@ test('the reader finds what bash runs, with its words, its folder and its outcom
   const [BIN, LOG] = [join(folder, 'bin'), join(folder, 'log')]
   for (const name of ['pass', 'fail']) chmodSync(join(BIN, name), 0o755)
   const env = { PATH: `${BIN}:/usr/bin:/bin`, BIN, LOG }
+  // With a socket for its input, bash would read this machine's .bashrc.
+  const stdio = ['ignore', 'pipe', 'pipe']
   const certain = { calls: 0, outcomes: 0 }
 
   fc.assert(
@@ -94,7 +96,12 @@ test('the reader finds what bash runs, with its words, its folder and its outcom
       let count = 0
       const source = template.replaceAll('@', () => `n${count++}`)
       writeFileSync(LOG, '')
-      const bash = spawnSync('bash', ['-c', `exec 2>&1\n${source}`], { cwd: folder, env, encoding: 'utf8' })
+      const bash = spawnSync('bash', ['-c', `exec 2>&1\n${source}`], {
+        cwd: folder,
+        env,
+        encoding: 'utf8',
+        stdio,
+      })
       const logged = readFileSync(LOG, 'utf8')
         .split('\n')
         .filter(Boolean)
