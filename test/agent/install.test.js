@@ -123,11 +123,17 @@ describe('where guidance goes', () => {
 describe('instructions for a client that does not read their file', () => {
   const project = { 'CLAUDE.md': 'Claude. @more.md', 'more.md': 'More.', 'AGENTS.md': 'Agents.' }
 
-  it('reach Claude Code through a rule, whatever CLAUDE.md the fixture has', () => {
-    const { install, workspace } = stage({ project, files: { 'CLAUDE.md': 'Fixture.' } })
-    install('AGENTS.md', { harness: 'claude-code' })
-    expect(textOf(workspace, '.claude/rules/AGENTS.md')).toBe('@../../AGENTS.md\n')
-  })
+  it.each(['AGENTS.md', 'CLAUDE.local.md'])(
+    'reach Claude Code through a rule, whatever CLAUDE.md the fixture has: %s',
+    (name) => {
+      const { install, workspace } = stage({
+        project: { [name]: 'Words.' },
+        files: { 'CLAUDE.md': 'Fixture.' },
+      })
+      install(name, { harness: 'claude-code' })
+      expect(textOf(workspace, `.claude/rules/${name}`)).toBe(`@../../${name}\n`)
+    },
+  )
 
   it('reach Claude Code as a copy when it starts below them, where it would not follow an import', () => {
     const { install, workspace } = stage({ project, files: { 'pkg/CLAUDE.md': 'Fixture.' } })

@@ -5,35 +5,36 @@ import { type Passage, withImports } from './imports.js'
 import type { Installer } from './installer.js'
 import { instructionsHome, readInstructions, RULES_FOLDER } from './layout.js'
 
+/** Any CLAUDE.md hides every AGENTS.md, and the client is started without anybody's local files. */
+const MISSED_BY_CLAUDE_CODE = ['AGENTS.md', 'CLAUDE.local.md']
+
 interface Carrier {
   path: string
   /** The instruction files whose words it holds. */
   carries: string[]
 }
 
-/**
- * Makes the instructions installed for the folder `home` reach a harness that does not read files of
- * their names. Returns the file that carries them, if one is needed.
- */
-export function carry(installer: Installer, home: string, harness: HarnessName): Carrier | undefined {
-  if (harness === 'builtin') return undefined
-  return harness === 'codex' ? carryToCodex(installer, home) : carryToClaudeCode(installer, home)
+/** Makes an installed instruction file reach a harness that does not read it. Returns the carrier, if one is needed. */
+export function carry(installer: Installer, path: string, harness: HarnessName): Carrier | undefined {
+  const home = instructionsHome(path)
+  if (home === undefined || harness === 'builtin') return undefined
+  if (harness === 'codex') return carryToCodex(installer, home)
+  const name = path.slice(home.length)
+  return MISSED_BY_CLAUDE_CODE.includes(name) ? carryToClaudeCode(installer, home, name) : undefined
 }
 
 /**
- * Any CLAUDE.md hides every AGENTS.md, but rules always load. A rule that imports the file has it loaded just once,
- * under its own name. An import from above the agent's first folder needs a person's approval, so there it is copied.
+ * Rules always load, and one that imports the file has it loaded just once, under its own name. An import from
+ * above the agent's first folder needs a person's approval, so there it is copied.
  */
-function carryToClaudeCode(installer: Installer, home: string): Carrier | undefined {
-  const own = `${home}AGENTS.md`
-  const text = installer.instructions.get(own)
-  if (text === undefined) return undefined
+function carryToClaudeCode(installer: Installer, home: string, name: string): Carrier {
+  const own = home + name
   const twin = `${home}CLAUDE.md`
-  if (installer.read(twin) === text) return { path: twin, carries: [own] }
+  if (installer.read(twin) === installer.instructions.get(own)) return { path: twin, carries: [own] }
   const { root, cwd } = installer.workspace
-  const path = `${home}${RULES_FOLDER}/AGENTS.md`
+  const path = `${home}${RULES_FOLDER}/${name}`
   const isAbove = Boolean(within(posix.join(root, home), cwd))
-  installer.write(path, isAbove ? speltOut(installer, [own]) : '@../../AGENTS.md\n', own)
+  installer.write(path, isAbove ? speltOut(installer, [own]) : `@../../${name}\n`, own)
   return { path, carries: isAbove ? [own] : [] }
 }
 

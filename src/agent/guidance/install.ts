@@ -7,7 +7,7 @@ import { carry } from './carriers.js'
 import { findGuidance, type FoundGuidance } from './find.js'
 import { readFrontmatter } from './frontmatter.js'
 import { Installer } from './installer.js'
-import { instructionsHome, skillHome, SKILLS_FOLDER } from './layout.js'
+import { skillHome, SKILLS_FOLDER } from './layout.js'
 import { descriptionOf } from './skills.js'
 
 interface Order {
@@ -24,8 +24,7 @@ export function installGuidance(workspace: Workspace, order: Order): InstalledGu
   const installed = found.flatMap((piece) => install(installer, piece, order))
   const carriers = new Set<string>()
   for (const piece of installed) {
-    const home = piece.kind === 'instructions' ? instructionsHome(piece.path) : undefined
-    const carrier = home === undefined ? undefined : carry(installer, home, order.harness)
+    const carrier = piece.kind === 'instructions' && carry(installer, piece.path, order.harness)
     if (!carrier) continue
     carriers.add(carrier.path)
     if (carrier.path !== piece.path && carrier.carries.includes(piece.path)) piece.carrier = carrier.path
