@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { installCommand } from '../../src/evolve/toolchain/install.js'
 import { needs } from '../support/tools.js'
 import { bash, specWith, write } from './agents.js'
 import { repositoryWith } from './project.js'
@@ -106,6 +107,20 @@ const LANGUAGES = {
     files: ['pom.xml', 'src/main/java/Twice.java', 'src/test/java/TwiceTest.java'],
   },
 }
+
+test.for([
+  [undefined, 'package.json', 'npm install'],
+  [undefined, 'Cargo.toml', 'cargo fetch'],
+  ['kotlin', 'build.gradle.kts', 'ProbeTest'],
+  ['go', 'package.json', undefined],
+  [undefined, 'README.md', undefined],
+])('the install for the language %s with a %s', async ([language, file, command]) => {
+  const has = (path) => path === file
+  const read = async (path) => (has(path) ? '{ "dependencies": { "a": "1" } }' : '')
+  expect(await installCommand({ settings: { language, testCmd: 'make check' }, has, read })).toEqual(
+    command && expect.stringContaining(command),
+  )
+})
 
 test.for(Object.keys(LANGUAGES))(
   'takes an empty %s project to a landed commit',

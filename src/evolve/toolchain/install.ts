@@ -9,7 +9,7 @@ export const isManifest = (path: string) => MANIFEST.test(path)
 /** Only the runner's installs write these: an edited one could fetch anything under the test runner's name. */
 export const isLockfile = (path: string) => LOCKFILE.test(path)
 
-export interface Project {
+interface Project {
   settings: Settings
   has: (path: string) => boolean
   read: (path: string) => Promise<string>
@@ -44,7 +44,8 @@ printf 'package probe\\nimport "testing"\\nfunc TestProbe(*testing.T) {}\\n' > p
  * Maven and Gradle fetch plugins and test engines only when they use them. So the project's own commands are run
  * once with the network, on a copy in which an empty test stands for all the code.
  */
-function forJava({ settings }: Project): string {
+function forJava({ settings, has }: Project): string | undefined {
+  if (!['pom.xml', 'build.gradle', 'build.gradle.kts'].some(has)) return undefined
   const warmUp = commandsOf(settings).filter((command) => command !== settings.testCmd)
   return [
     'copy=$(mktemp -d) && cp -R . "$copy" && cd "$copy" && rm -rf .git || exit',
@@ -57,23 +58,25 @@ function forJava({ settings }: Project): string {
   ].join('\n')
 }
 
-/** What installs the project's dependencies. Undefined when it has none. */
+type Installer = (project: Project) => Promise<string | undefined> | string | undefined
+
+const INSTALLERS = new Map<string, Installer>([
+  ['rust', ({ has }) => (has('Cargo.toml') ? 'cargo fetch' : undefined)],
+  ['go', ({ has }) => (has('go.mod') ? GO : undefined)],
+  ['java', forJava],
+  ['python', forPython],
+  ['node', forNode],
+  ['typescript', forNode],
+])
+
+/** What installs the project's dependencies, by its language or else by its files. Undefined when it has none. */
 export async function installCommand(project: Project): Promise<string | undefined> {
-  const { settings, has } = project
-  if (settings.installCmd) return settings.installCmd
-  switch (settings.language) {
-    case 'node':
-    case 'typescript':
-      return forNode(project)
-    case 'python':
-      return forPython(project)
-    case 'go':
-      return has('go.mod') ? GO : undefined
-    case 'rust':
-      return has('Cargo.toml') ? 'cargo fetch' : undefined
-    case 'java':
-      return ['pom.xml', 'build.gradle', 'build.gradle.kts'].some(has) ? forJava(project) : undefined
-    default:
-      return undefined
+  const { installCmd, language = '' } = project.settings
+  if (installCmd) return installCmd
+  const own = INSTALLERS.get(language)
+  for (const installer of own ? [own] : INSTALLERS.values()) {
+    const command = await installer(project)
+    if (command) return command
   }
+  return undefined
 }
