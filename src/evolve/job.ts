@@ -8,6 +8,9 @@ import { scaffoldFor } from './toolchain/scaffold.js'
 
 const VERSION = 1
 
+/** For `evolve --step`. Its worktree is inside the project, where the user's own client may write without asking. */
+export const BY_HAND = { name: 'step', worktree: '.rehearsal/rehearsal-step' }
+
 /** One piece of work and the gates that it has passed. Plain data, saved at each gate. Commits are full ids. */
 export interface Job {
   /** Absent when the work is to repair the suite. */
@@ -56,6 +59,11 @@ export async function startOn(run: Run, base: string): Promise<string> {
 
 export function newJob(base: string, start: string, scenario?: Scenario): Job {
   return { scenario, base, start, frozen: start, draft: start, conflicts: [], learnings: [] }
+}
+
+/** The job of `evolve --step`. Deleting its worktree gives it up. */
+export async function jobByHand(run: Run): Promise<Job | undefined> {
+  return existsSync(join(run.root, BY_HAND.worktree)) ? new SavedJob(run, BY_HAND.name).load() : undefined
 }
 
 /** A job's file in the repository's git folder. It is never half written. */

@@ -1,17 +1,16 @@
 import { Problem } from '../input/problem.js'
 import { didYouMean } from '../input/suggest.js'
 import { abridge } from '../report/format.js'
-import { labelKey, labelsOf } from './coverage/names.js'
+import type { Background } from './agents/prompts.js'
+import { labelKey, labelsOf, markerFor } from './coverage/names.js'
 import { suiteFailure } from './gates/commands.js'
 import { hasTests } from './gates/red.js'
-import { keyOf, SavedJob, startOn, titleOf } from './job.js'
+import { type Job, jobByHand, keyOf, startOn, titleOf } from './job.js'
 import { JOURNAL } from './records/files.js'
 import { entriesByTitle } from './records/journal.js'
 import type { Run } from './run.js'
 import type { Scenario } from './spec/read.js'
 
-/** The name under which the job of `evolve --step` is saved. */
-export const BY_HAND = 'step'
 const NOTE_CHARS = 6000
 
 export function failedTitle(scenario: Scenario | undefined): string {
@@ -19,12 +18,17 @@ export function failedTitle(scenario: Scenario | undefined): string {
 }
 
 /** The journal's entries on failed attempts at a scenario, newest first. It is committed, so CI remembers too. */
-export async function failuresIn(
-  run: Run,
-  commit: string,
-): Promise<(scenario: Scenario | undefined) => string[]> {
+async function failuresIn(run: Run, commit: string): Promise<(scenario: Scenario | undefined) => string[]> {
   const entries = entriesByTitle(await run.history.read(commit, JOURNAL))
   return (scenario) => entries(failedTitle(scenario)).map((entry) => abridge(entry, NOTE_CHARS))
+}
+
+/** What an attempt is told besides its task: the marker for its test, and why the latest attempts failed. */
+export async function backgroundOf(run: Run, { scenario, base, start }: Job): Promise<Background> {
+  return {
+    marker: scenario && markerFor(scenario, (await run.surveys.of(start)).spec),
+    notes: (await failuresIn(run, base))(scenario).slice(0, 2),
+  }
 }
 
 /** The uncovered scenarios, or those that `name` names, in the spec's order and with failed ones at the back. */
@@ -59,7 +63,7 @@ function scenariosNamed(scenarios: Scenario[], name: string, file: string): Set<
 /** The way to give the work back, or undefined while another run, or the user by hand, is at it. */
 export async function claim(run: Run, scenario: Scenario | undefined): Promise<(() => void) | undefined> {
   const release = await run.repository.locks.claim(keyOf(scenario))
-  const byHand = release && (await new SavedJob(run, BY_HAND).load())
+  const byHand = release && (await jobByHand(run))
   if (!byHand || keyOf(byHand.scenario) !== keyOf(scenario)) return release
   release?.()
   return undefined

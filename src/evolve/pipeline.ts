@@ -1,8 +1,7 @@
 import { playPhase } from './agents/phase.js'
-import { promptFor } from './agents/prompts.js'
+import { type Phase, promptFor } from './agents/prompts.js'
 import type { Account } from './agents/sitting.js'
 import { Checkout } from './checkout.js'
-import { markerFor } from './coverage/names.js'
 import { checkGreen } from './gates/green.js'
 import type { Refusal } from './gates/hand-in.js'
 import { land } from './gates/land.js'
@@ -11,7 +10,7 @@ import { review } from './gates/review.js'
 import { isTestSide } from './guards/tests.js'
 import type { Job, SavedJob } from './job.js'
 import { factsOf } from './outcome.js'
-import { failuresIn } from './pick.js'
+import { backgroundOf } from './pick.js'
 import { PLAN } from './records/files.js'
 import type { Scenario } from './spec/read.js'
 
@@ -93,8 +92,8 @@ export class Pipeline {
     this.desk = undefined
   }
 
-  private async notes(): Promise<string[]> {
-    return (await failuresIn(this.account.run, this.job.base))(this.job.scenario).slice(0, 2)
+  private async prompt(phase: Phase): Promise<string> {
+    return promptFor(phase, this.job, await backgroundOf(this.account.run, this.job))
   }
 
   private async plan(): Promise<Refusal | undefined> {
@@ -108,14 +107,13 @@ export class Pipeline {
       if (job.plan) account.write(PLAN, `${job.plan}\n`)
       return job.plan ? undefined : { refusal: `There is no ${PLAN}, or it is empty.` }
     }
-    const prompt = promptFor('plan', job, { notes: await this.notes() })
+    const prompt = await this.prompt('plan')
     return playPhase(account, job, { phase: 'plan', prompt, desk, gate })
   }
 
   private async red(scenario: Scenario): Promise<Refusal | undefined> {
     const { account, job } = this
     const desk = await this.seat()
-    const marker = markerFor(scenario, (await account.run.surveys.of(job.start)).spec)
     let red: Red | undefined
     const gate = async () => {
       const found = await checkRed(account.run, job, scenario, desk)
@@ -123,7 +121,7 @@ export class Pipeline {
       red = found
       return undefined
     }
-    const prompt = promptFor('red', job, { marker, notes: await this.notes() })
+    const prompt = await this.prompt('red')
     const refused = await playPhase(account, job, { phase: 'red', prompt, desk, gate })
     if (!red) return refused
     const unproved = red.wasMet ? await this.prove(red, desk) : undefined
@@ -159,12 +157,7 @@ export class Pipeline {
         .filter((path) => isTestSide(path) && !job.conflicts.includes(path))
         .slice(0, MOST_READ_ONLY),
     )
-    return playPhase(account, job, {
-      phase,
-      prompt: promptFor(phase, job, { notes: await this.notes() }),
-      desk,
-      gate,
-    })
+    return playPhase(account, job, { phase, prompt: await this.prompt(phase), desk, gate })
   }
 
   private async review(): Promise<Refusal | undefined> {

@@ -5,22 +5,18 @@ import { namesIn } from '../workspace/paths.js'
 import { briefingAt } from './agents/briefing.js'
 import { promptFor } from './agents/prompts.js'
 import { Checkout } from './checkout.js'
-import { markerFor } from './coverage/names.js'
 import { checkGreen } from './gates/green.js'
 import { land } from './gates/land.js'
 import { acceptRed, checkRed, proveRed, type Red } from './gates/red.js'
 import { Worktree } from './git/worktree.js'
-import { type Job, newJob, SavedJob, startOn, titleOf } from './job.js'
-import { BY_HAND, claim, failedTitle, failuresIn, queueAt, troubleAt } from './pick.js'
+import { BY_HAND, type Job, jobByHand, newJob, SavedJob, startOn, titleOf } from './job.js'
+import { backgroundOf, claim, failedTitle, queueAt, troubleAt } from './pick.js'
 import { journal } from './records/branch.js'
 import { PLAN } from './records/files.js'
 import { makeIgnoredFolder, type Run } from './run.js'
 
 export const STEPS = ['start', 'red', 'green', 'land', 'abandon'] as const
 export type Step = (typeof STEPS)[number]
-
-/** Inside the project, where the user's own client may write without asking. */
-const WORKTREE = '.rehearsal/rehearsal-step'
 
 export interface StepResult {
   status: 'started' | 'accepted' | 'refused' | 'landed' | 'abandoned' | 'nothing-left'
@@ -45,13 +41,13 @@ export class Steps {
   private readonly path: string
 
   constructor(private readonly run: Run) {
-    this.saved = new SavedJob(run, BY_HAND)
-    this.path = join(run.root, WORKTREE)
+    this.saved = new SavedJob(run, BY_HAND.name)
+    this.path = join(run.root, BY_HAND.worktree)
   }
 
   take(step: Step, given: { scenario?: string; reason?: string }): Promise<StepResult> {
-    return this.run.repository.locks.holding(BY_HAND, async () => {
-      const job: HandJob | undefined = existsSync(this.path) ? await this.saved.load() : undefined
+    return this.run.repository.locks.holding(BY_HAND.name, async () => {
+      const job: HandJob | undefined = await jobByHand(this.run)
       if (step === 'start')
         return job ? this.tell(job, 'started', 'This work is under way.') : this.start(given.scenario)
       if (!job)
@@ -73,7 +69,7 @@ export class Steps {
     const { run } = this
     if (existsSync(this.path) && this.saved.exists)
       throw new Problem(
-        `${WORKTREE} holds work for another branch.`,
+        `${BY_HAND.worktree} holds work for another branch.`,
         'Switch back to it, or delete that folder.',
       )
     await this.clear()
@@ -164,8 +160,6 @@ export class Steps {
     const { run } = this
     this.saved.save(job)
     const next = nextOf(job)
-    const marker = job.scenario && markerFor(job.scenario, (await run.surveys.of(job.start)).spec)
-    const notes = (await failuresIn(run, job.base))(job.scenario).slice(0, 2)
     const phase = job.unproved
       ? 'break'
       : next === 'red'
@@ -173,7 +167,7 @@ export class Steps {
         : job.red && job.trouble
           ? 'resolve'
           : 'green'
-    const task = next === 'land' ? [] : [promptFor(phase, job, { marker, notes })]
+    const task = next === 'land' ? [] : [promptFor(phase, job, await backgroundOf(run, job))]
     const plan = phase === 'red' ? [DELETIONS] : []
     const call = `Work only in ${this.path}. Then, in ${run.root}, run: rehearse evolve --step ${next}`
     return {

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { appendToSpec } from '../../src/evolve/amend.js'
 import { Run } from '../../src/evolve/run.js'
@@ -63,6 +64,12 @@ it('has a test that passes at once proved, and can be abandoned', async () => {
   expect(await step('abandon', '--reason', 'Not today.')).toMatchObject({ code: 0, status: 'abandoned' })
   expect(project.read('JOURNAL.md')).toMatch(/Failed: Sums \/ Doubles.*Not today/s)
   expect([project.changed(), project.litter()]).toEqual([[], []])
+})
+
+it('gives the scenario back when its worktree is deleted', async () => {
+  const project = repositoryWith()
+  rmSync((await byHand(project)('start')).worktree, { recursive: true })
+  expect(await project.play()).toMatchObject({ code: 0, outcome: { status: 'landed' } })
 })
 
 test('the runner appends a scenario to the spec, and nothing else', async () => {

@@ -30,7 +30,7 @@ const REPAIR = `The test suite fails. Find the cause and mend the code.\n${FROZE
 const RESOLVE = `Put that right, so that both your work and the work that landed hold.
 Remove every conflict marker. In a test file keep the tests of both sides, word for word.\n${FROZEN}`
 
-interface Background {
+export interface Background {
   marker?: string
   /** Journal entries of earlier attempts that failed. */
   notes?: readonly string[]
