@@ -81,6 +81,10 @@ const SHOWN_BY = {
     'evolve/orchestrate.test.js: tests again after a clean rebase',
     'evolve/refusals.test.js: leaves the code as it was',
   ],
+  'evolve fails to undo refused work, and says nothing': [
+    'evolve/faults.test.js: refused work was never in the checkout or on the branch',
+    'evolve/faults.test.js: a branch that git will not move is an error',
+  ],
   'evolve calls an empty or uncovered project finished': [
     'evolve/coverage/commands.test.js: exits 1 while a scenario is uncovered',
     'evolve/coverage/commands.test.js: is an error, and the status stays',

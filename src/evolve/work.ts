@@ -45,22 +45,34 @@ async function play(account: Account, tip: string, task: Task): Promise<Ending> 
     trouble: task.trouble,
   }
   const pipeline = new Pipeline(account, job, saved)
-  const note = (heading: string, notes: string) =>
-    journal(run, { title: heading, notes, facts: [`Ended in: ${pipeline.phase}`, ...factsOf(account)] })
+  const ending = await endingOf(run, pipeline, saved)
+  const { status, phase, reason } = ending
+  if (reason === undefined || run.interrupted.aborted) return ending
+  const entry =
+    status === 'failed'
+      ? { title: failedTitle(task.scenario), notes: reason }
+      : { title: `Stopped: ${title}`, notes: `This was an error, and not the agent's failure:\n${reason}` }
+  try {
+    await journal(run, { ...entry, facts: [`Ended in: ${phase}`, ...factsOf(account)] })
+    return ending
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error
+    const cause = error.message === reason ? '.' : `: ${run.reworded(error.message)}`
+    return { status: 'error', phase, reason: `${reason}\nThis could not be journalled${cause}` }
+  }
+}
+
+/** The saved job outlasts only an error. */
+async function endingOf(run: Run, pipeline: Pipeline, saved: SavedJob): Promise<Ending> {
   try {
     const verdict = await pipeline.play()
     saved.forget()
     if ('commit' in verdict) return { status: 'landed', commit: verdict.commit }
     if ('overtaken' in verdict) return { status: 'overtaken' }
-    await note(failedTitle(task.scenario), verdict.refusal)
     return { status: 'failed', phase: pipeline.phase, reason: run.redact(verdict.refusal) }
   } catch (error) {
     if (!(error instanceof Problem) && !run.signal.aborted) throw error
     const reason = run.reworded(messageOf(run.signal.aborted ? run.signal.reason : error))
-    // A dirty checkout cannot be journalled in, and the reason says so already.
-    await note(`Stopped: ${title}`, `This was an error, and not the agent's failure:\n${reason}`).catch(
-      () => {},
-    )
     return { status: 'error', phase: pipeline.phase, reason }
   }
 }

@@ -1,9 +1,9 @@
-import { existsSync, readdirSync } from 'node:fs'
+import { existsSync, readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test, vi } from 'vitest'
 import { serverWith } from '../support/project.js'
 import { needs } from '../support/tools.js'
-import { agents, CALCULATOR, specWith } from './agents.js'
+import { abort, agents, bash, CALCULATOR, codeFor, specWith } from './agents.js'
 import { repositoryWith } from './project.js'
 
 const it = (name, body) => test(name, (context) => (needs(context, 'bwrap'), body()))
@@ -74,6 +74,43 @@ describe('a dirty checkout', () => {
     expect(code, output).toBe(0)
     expect(project.git('show', 'HEAD:JOURNAL.md')).toMatch(/Landed.*## By hand$/s)
     expect(project.litter()).toEqual(['?? .env'])
+  })
+})
+
+describe('nothing needs rolling back', () => {
+  it('since refused work was never in the checkout or on the branch', async () => {
+    const project = repositoryWith()
+    const seen = []
+    const green = () => {
+      seen.push([project.git('rev-list', '--count', 'HEAD'), project.git('status', '--porcelain')])
+      // What it leaves in its own folder is hard to remove, too.
+      return [codeFor('Doubles'), bash('echo > src/add.js; mkdir -p a/b && chmod 0 a/b a')]
+    }
+    expect(await project.play({ green })).toMatchObject({ code: 1, outcome: { status: 'failed' } })
+    expect(seen).toEqual(Array(3).fill(['1', '']))
+    const everyTip = project.git('reflog', '--format=%H', 'main').split('\n')
+    expect(everyTip.map((tip) => project.changed(tip))).toEqual([[], []])
+    expect([project.read('src/add.js'), project.litter()]).toEqual([CALCULATOR['src/add.js'], []])
+  })
+
+  it('and a branch that git will not move is an error, after which the work can still land', async () => {
+    const project = repositoryWith()
+    const locked = await project.play({ review: () => project.write({ '.git/index.lock': '' }) })
+    expect(locked).toMatchObject({ code: 2, outcome: { status: 'error', phase: 'land' } })
+    expect(locked.outcome.reason).toMatch(/the branch could not be moved.*could not be journalled/s)
+    expect([project.git('rev-list', '--count', 'HEAD'), project.litter()]).toEqual(['1', []])
+
+    rmSync(join(project.folder, '.git/index.lock'))
+    expect(await project.play()).toMatchObject({ code: 0, phases: [] })
+    expect(project.changed()).toEqual(WORK)
+  })
+
+  it('and a failure that cannot be journalled is still told', async () => {
+    const project = repositoryWith()
+    const plan = () => (project.write({ 'notes.txt': 'mine' }), [abort('Too vague.')])
+    const { code, outcome } = await project.play({ plan })
+    expect(code).toBe(2)
+    expect(outcome.reason).toMatch(/gave up: Too vague.\nThis could not be journalled: .*notes.txt/)
   })
 })
 
