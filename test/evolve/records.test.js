@@ -22,7 +22,8 @@ const ROW = '| 2026-03-10 | 08:14 | 1/2 | Landed: A \\| B |\n'
 describe('the journal', () => {
   test('gets the newest entry first, and keeps its opening, byte-order mark and line ends', () => {
     const old = '\uFEFF# Journal\r\n\r\n<!-- Newest first. -->\r\n\r\n## Day 1 — 12:51 — Began\r\nText.\r\n'
-    const added = '## 2026-03-10 08:14 — Landed: A \\| B\r\n\r\n- Coverage: 1/2\r\n\r\n'
+    const added =
+      '## 2026-03-10 08:14 — Landed: A \\| B\r\n\r\n- Coverage: 1/2\r\n\r\n<!-- rehearsal journal 1 -->\r\n\r\n'
     expect(withEntry(old, entry)).toBe(old.replace('## Day', `${added}## Day`))
   })
 

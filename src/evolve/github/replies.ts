@@ -17,7 +17,8 @@ export interface Reply {
   commits: string[]
 }
 
-const MARK = /^<!-- rehearsal: (fixed|partial|declined) -->/
+/** The number is the version of the reply's format. */
+const MARK = /^<!-- rehearsal \d+: (fixed|partial|declined) -->/
 
 /** What a comment of the runner's said. Undefined for any other, one that quotes it included. */
 export function statusIn(body: string): Status | undefined {
@@ -25,7 +26,7 @@ export function statusIn(body: string): Status | undefined {
 }
 
 function replyOf(status: Status, commits: string[], ...paragraphs: string[]): Reply {
-  return { status, commits, body: [`<!-- rehearsal: ${status} -->`, ...paragraphs].join('\n\n') }
+  return { status, commits, body: [`<!-- rehearsal 1: ${status} -->`, ...paragraphs].join('\n\n') }
 }
 
 // A model's words go in a code block, where they mention no one and link nowhere.

@@ -2,6 +2,8 @@ import { codeBlock, inlineMarkdown } from '../../input/escape.js'
 
 const DAY_MS = 86_400_000
 const HEADING = /^## .*? — (.*)$/
+/** The format's version stands in each entry, since people and other tools write in the same journal. */
+const VERSION = '<!-- rehearsal journal 1 -->'
 
 export interface Entry {
   at: Date
@@ -43,7 +45,12 @@ export function sectionsOf(text: string): { opening: string; sections: string[] 
 export function withEntry(journal: string, { at, title, facts, notes }: Entry): string {
   const { date, time } = clock(at)
   const list = facts.map((fact) => `- ${inlineMarkdown(fact, 1000)}`).join('\n')
-  const entry = [`## ${date} ${time} — ${inlineMarkdown(title)}`, notes && codeBlock(notes, 'text'), list]
+  const entry = [
+    `## ${date} ${time} — ${inlineMarkdown(title)}`,
+    notes && codeBlock(notes, 'text'),
+    list,
+    VERSION,
+  ]
   return keepingLineEnds(journal, (text) => {
     const { opening } = sectionsOf(text)
     const parts = [opening.trim() ? opening : '# Journal', ...entry, text.slice(opening.length).trim()]

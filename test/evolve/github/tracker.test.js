@@ -79,7 +79,7 @@ describe('the tracker', () => {
   })
 
   test('finds its answer on a later page, and not in a stranger’s copy or a quotation', async () => {
-    const body = '<!-- rehearsal: declined -->\n\nNo.'
+    const body = '<!-- rehearsal 1: declined -->\n\nNo.'
     const by = (login, id, text = body) => ({ id, body: text, user: { login, type: 'User' } })
     const comments = [
       by('stranger', 1),
