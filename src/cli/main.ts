@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError, InvalidArgumentError } from 'commander'
+import { printable } from '../input/escape.js'
 import { version } from '../input/package.js'
 import { Problem } from '../input/problem.js'
 import { MAX_TRIALS } from '../options/options.js'
@@ -172,7 +173,7 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2
   else {
-    console.error(error instanceof Problem ? error.message : error)
+    console.error(error instanceof Problem ? printable(error.message) : error)
     process.exitCode = 2
   }
 }

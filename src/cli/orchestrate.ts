@@ -3,6 +3,7 @@ import { titleOf } from '../evolve/job.js'
 import { orchestrate, type Schedule, schedule } from '../evolve/orchestrate.js'
 import type { Scenario } from '../evolve/spec/read.js'
 import { oneLine } from '../input/escape.js'
+import { messageOf } from '../input/problem.js'
 import { plural } from '../input/text.js'
 import { type BuildingFlags, printSummary, withRun } from './building.js'
 
@@ -15,7 +16,12 @@ export default async function orchestrateCommand(
     )
     return printSummary(summary, flags)
   }
-  const planned = await withRun(flags, (run) => schedule(run, flags))
+  const planned = await withRun(flags, async (run) => {
+    await run
+      .cleanTip()
+      .catch((error) => run.progress.say(`Reading the last commit, though ${messageOf(error)}`))
+    return schedule(run, flags)
+  })
   console.log(flags.json ? JSON.stringify(asJson(planned), null, 2) : formatSchedule(planned))
   return 0
 }

@@ -18,6 +18,16 @@ import type { Settings } from './toolchain/settings.js'
 const PAPERS = [...RECORDS, PLAN, 'JOURNAL_ENTRY.md', 'QA_REPORT.md', 'BDD_SCENARIO.md']
 const MAY_HOLD_KEYS = ['.env', ...CONFIG_FILES]
 
+/** A sandbox note says what was refused, then which of a scenario's options allows it. Evolve has none of those. */
+function withBareNotes(workspace: Workspace): Workspace {
+  const run = workspace.run.bind(workspace)
+  workspace.run = async (...args) => {
+    const result = await run(...args)
+    return { ...result, sandboxNote: result.sandboxNote?.replace(/\. .*/s, '.') }
+  }
+  return workspace
+}
+
 /** A commit's files in a worktree, with the sandbox in which commands run there. */
 export class Checkout {
   /** Paths that commands and file tools cannot write from now on. */
@@ -34,7 +44,7 @@ export class Checkout {
     readonly settings: Settings,
     public commit: string,
   ) {
-    this.workspace = openWorkspace(run.site, worktree.path, { readOnly: this.frozen })
+    this.workspace = withBareNotes(openWorkspace(run.site, worktree.path, { readOnly: this.frozen }))
     if (!run.isScripted) this.workspace.distrust()
   }
 

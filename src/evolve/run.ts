@@ -98,10 +98,14 @@ export class Run {
       if (existsSync(join(given.root, file))) readText(given.root, file, 256)
     const config = readConfig(given.root, given.env, given)
     const run = new Run(given, await Repository.open(given.root, given.env), config, specFile, settings)
+    for (const key of config.unknownKeys)
+      run.progress.say(`${config.file}: passing over the unknown key ${key}`)
     await sweepWorkspaces(given.env)
     await forgetDeadWorktrees(run.repository)
     try {
       return await task(run)
+    } catch (error) {
+      throw error instanceof Problem ? new Problem(run.reworded(error.message)) : error
     } finally {
       await run.depot.close()
       await run.scratch?.remove()

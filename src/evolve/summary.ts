@@ -8,7 +8,9 @@ import { titleOf } from './job.js'
 import type { Outcome } from './outcome.js'
 import type { Run } from './run.js'
 
+/** Also stored, as evolve.json. */
 export interface Summary {
+  version: 1
   provider: string
   scripted: boolean
   outcomes: Outcome[]
@@ -31,14 +33,15 @@ export async function summarise(run: Run, work: (outcomes: Outcome[]) => Promise
     if (!run.interrupted.aborted) await run.publish()
   } catch (thrown) {
     if (!run.interrupted.aborted && !(thrown instanceof Problem)) throw thrown
+    if (outcomes.length === 0) throw new Problem(messageOf(thrown))
     error = run.reworded(messageOf(thrown))
-    if (outcomes.length === 0) throw new Problem(error)
   }
   const tip = await run.repository.tip()
   const { covered, total } = (await run.surveys.of(tip)).coverage
   const has = (wanted: Outcome['status']) => outcomes.some(({ status }) => status === wanted)
   const isStuck = !has('landed') && (has('failed') || run.sound.size === 0)
   const summary: Summary = {
+    version: 1,
     provider: run.config.provider,
     scripted: run.isScripted,
     outcomes,

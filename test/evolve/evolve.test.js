@@ -18,7 +18,7 @@ describe('evolve', () => {
       'skills/a/b/SKILL.md': 'Name things well.',
       'LEARNINGS.md': '# Learnings\n\n## Floats — 2026-01-01\n\nThey round.\n',
       'PLAN.md': 'An old plan.',
-      'BAADD.yml': 'agent:\n  max_tokens_per_response: 777\n  models:\n    review: haiku\n',
+      'BAADD.yml': 'agent:\n  max_tokens_per_response: 777\n  models:\n    review: haiku\n  mood: calm\n',
     })
     const green = [
       codeFor('Doubles'),
@@ -29,6 +29,7 @@ describe('evolve', () => {
     expect(code, output).toBe(0)
     expect(phases).toEqual(['plan', 'red', 'green', 'review'])
     expect(output).toContain('Provider anthropic (ANTHROPIC_API_KEY is set)')
+    expect(output).toContain('BAADD.yml: passing over the unknown key agent.mood')
     expect(project.changed()).toEqual(['src/doubles.js', 'test/doubles.test.js'])
     expect(outcome).toMatchObject({ status: 'landed', commit: project.git('rev-parse', 'HEAD~') })
     expect(project.read('JOURNAL.md')).toMatch(
@@ -51,7 +52,7 @@ describe('evolve', () => {
       expect(project.read(transcript)).toContain('"type":"end"')
       expect(spending.usd).toBeGreaterThan(0)
     }
-    expect(JSON.parse(project.read(`${json.folder}/evolve.json`))).toEqual(json)
+    expect(JSON.parse(project.read(`${json.folder}/evolve.json`))).toEqual({ ...json, version: 1 })
 
     const head = project.git('rev-parse', 'HEAD')
     const again = await project.rehearse(['evolve'])
@@ -190,6 +191,19 @@ describe('evolve', () => {
     expect(outcome.reason).toMatch(/no PLAN.md.*3 turns \(agent.max_iterations\)/s)
     expect(requests[1].prompt).toContain('few turns left')
     expect(requests[1].messages.find(({ role }) => role === 'tool').text.length).toBeLessThan(250)
+  })
+
+  it('says what the sandbox refused, and names no option that evolve lacks', async () => {
+    const refused = 'touch /usr/x'
+    const notes = /The sandbox lets commands write only in the workspace, \/tmp and their home\.( Correct|$)/m
+    const project = repositoryWith()
+    const { requests } = await project.play({
+      plan: ({ request }) => ({ calls: [request.turn === 0 ? bash(refused) : abort('No.')] }),
+    })
+    expect(requests[1].messages.at(-1).text).toMatch(notes)
+
+    project.commit({ 'BDD.md': specWith(['A'], `test_cmd: "true"\ninstall_cmd: ${refused}`) })
+    expect((await project.rehearse(['evolve', '--step', 'start'])).output).toMatch(notes)
   })
 
   test.for([

@@ -103,6 +103,13 @@ it('shares one scaffold between agents', async () => {
   expect(project.git('log', '--format=%s').match(/Scaffold/g)).toHaveLength(1)
 })
 
+test('--dry-run says when it cannot see the latest spec', async () => {
+  const project = withScenarios()
+  project.write({ 'BDD.md': specWith(['Adds', 'New']) })
+  const { output } = await project.rehearse(['orchestrate', '--dry-run'])
+  expect(output).toContain('Reading the last commit, though the checkout has uncommitted changes: BDD.md.')
+})
+
 test.for([
   [
     'an order with gaps, repeats and a cycle',

@@ -41,7 +41,7 @@ export function initEvolve(root: string): Listing {
     { command: `${rehearse} coverage`, purpose: 'See which scenarios have no test yet.' },
     {
       command: `${start}git add -A && git commit -m "Add the specification"`,
-      purpose: 'Evolve needs a clean checkout. Ignore .env first, if you have one.',
+      purpose: 'Evolve needs a clean checkout. Ignore node_modules and .env first, if you have them.',
     },
     {
       command: `${rehearse} evolve`,

@@ -100,7 +100,8 @@ export class Depot {
     if (exitCode === 0) return
     const what = `the dependencies could not be installed:\n${abridge(output.trim(), 4000)}`
     if (OUTAGE.test(output)) throw new Problem(what, 'Run again when the package registry can be reached.')
-    throw new InstallFailure(what, sandboxNote ?? 'Correct the manifest, or set install_cmd in the spec.')
+    const remedy = [sandboxNote, 'Correct the manifest, or set install_cmd in the spec.']
+    throw new InstallFailure(what, remedy.filter(Boolean).join(' '))
   }
 
   private stockOf(listing: ReturnType<typeof listFolder>): Stock {
