@@ -4,7 +4,10 @@ import { Run, type RunSettings } from '../evolve/run.js'
 import { formatSummary, type Summary } from '../evolve/summary.js'
 import { Problem } from '../input/problem.js'
 
-export type BuildingFlags = Omit<RunSettings, 'root' | 'env'> & { all?: boolean; json?: boolean }
+export type BuildingFlags = Omit<RunSettings, 'root' | 'env' | 'progress' | 'signal'> & {
+  all?: boolean
+  json?: boolean
+}
 
 /** Gives `task` a run in the current folder, with progress on standard error and Ctrl-C in hand. */
 export async function withRun<T>(flags: BuildingFlags, task: (run: Run) => Promise<T>): Promise<T> {

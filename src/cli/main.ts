@@ -147,8 +147,8 @@ building('evolve')
 
 building('orchestrate')
   .description('order the uncovered scenarios by dependency, and build several at once')
-  .option('--max-agents <n>', 'how many at once')
-  .option('--max-rounds <n>', 'how many scenarios each agent takes')
+  .option('--max-agents <n>', 'how many at once', wholeNumber(1, 1000))
+  .option('--max-rounds <n>', 'how many scenarios each agent takes', wholeNumber(1, 1_000_000))
   .option('--dry-run', 'show the order, and change nothing')
   .action(run(() => import('./orchestrate.js')))
 

@@ -1,21 +1,10 @@
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { messageOf, Problem } from '../input/problem.js'
 import { plural } from '../input/text.js'
 import { mergeShards, refuseOverwriting } from '../report/merge.js'
 import { JUNIT_FILE, RESULTS_FILE } from '../report/result-files.js'
 import { readShard, refuseOverlap } from '../report/shard.js'
-
-function writePage(path: string, html: string): void {
-  const draft = `${path}.${process.pid}.draft`
-  try {
-    mkdirSync(dirname(path), { recursive: true })
-    writeFileSync(draft, html)
-    renameSync(draft, path)
-  } finally {
-    rmSync(draft, { force: true })
-  }
-}
+import { replaceWith } from './init/drafts.js'
 
 /** The exit code says whether the page was built, and not whether the scenarios passed. */
 export default async function report(
@@ -36,8 +25,8 @@ export default async function report(
   if (merging) refuseOverwriting(shards, folder)
 
   const html = await (await import('../report/page.js')).buildPage(shards)
+  replaceWith(process.cwd(), { path: output, content: html })
   try {
-    writePage(output, html)
     if (merging) mergeShards(shards, folder)
   } catch (error) {
     throw new Problem(

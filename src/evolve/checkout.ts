@@ -12,7 +12,7 @@ import type { Run } from './run.js'
 import { CONFIG_FILES } from './spec/config-file.js'
 import type { Supply } from './toolchain/depot.js'
 import { isLockfile } from './toolchain/install.js'
-import type { Settings } from './toolchain/settings.js'
+import type { Settings } from './spec/settings.js'
 
 /** Older guidance has agents write these. They are dropped, since no two attempts could share them. */
 const PAPERS = [...RECORDS, PLAN, 'JOURNAL_ENTRY.md', 'QA_REPORT.md', 'BDD_SCENARIO.md']

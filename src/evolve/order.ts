@@ -1,7 +1,7 @@
 import { oneLine } from '../input/escape.js'
 import { messageOf } from '../input/problem.js'
 import { Models } from '../model/models.js'
-import { attempt } from '../workspace/paths.js'
+import { fieldsOf, itemsOf, jsonIn, listOf, objectOf } from './agents/answer.js'
 import { contractAt } from './agents/briefing.js'
 import { Account, Sitting } from './agents/sitting.js'
 import { titleOf } from './job.js'
@@ -13,22 +13,8 @@ import type { Scenario } from './spec/read.js'
 const MOST_ORDERED = 200
 const ROOM_CHARS = 80_000
 
-const OUTPUT = {
-  type: 'object',
-  additionalProperties: false,
-  required: ['order'],
-  properties: {
-    order: {
-      type: 'array',
-      items: {
-        type: 'object',
-        additionalProperties: false,
-        required: ['scenario', 'after'],
-        properties: { scenario: { type: 'integer' }, after: { type: 'array', items: { type: 'integer' } } },
-      },
-    },
-  },
-}
+const NUMBER = { type: 'integer' }
+const OUTPUT = objectOf({ order: listOf(objectOf({ scenario: NUMBER, after: listOf(NUMBER) })) })
 
 const TASK = `Phase: order
 
@@ -88,14 +74,11 @@ async function answerOn(run: Run, tip: string, scenarios: readonly Scenario[]): 
 
 /** A scenario may be given by its number or its name. What names none is passed over. */
 function slotsIn(text: string, scenarios: readonly Scenario[]): Slot[] {
-  const json = attempt((): unknown => JSON.parse(/[[{].*[\]}]/s.exec(text)?.[0] ?? ''))
-  const field = (value: unknown, name: string): unknown => (Object(value) as Record<string, unknown>)[name]
-  const listed = (value: unknown): unknown[] => (Array.isArray(value) ? value : [])
+  const json = jsonIn(text)
   const meant = (item: unknown) =>
     (typeof item === 'number' ? scenarios[item - 1] : scenarios.find(({ name }) => name === item)) ?? []
-  return listed(field(json, 'order') ?? json).flatMap((item) =>
-    [meant(field(item, 'scenario') ?? item)]
-      .flat()
-      .map((scenario) => ({ scenario, after: listed(field(item, 'after')).flatMap(meant) })),
-  )
+  return itemsOf(fieldsOf(json).order ?? json).flatMap((item) => {
+    const { scenario = item, after } = fieldsOf(item)
+    return [meant(scenario)].flat().map((scenario) => ({ scenario, after: itemsOf(after).flatMap(meant) }))
+  })
 }

@@ -52,7 +52,7 @@ export async function failedLast(
 }
 
 function scenariosNamed(scenarios: Scenario[], name: string, file: string): Set<Scenario> {
-  const labelled = [...labelsOf({ scenarios })]
+  const labelled = [...labelsOf(scenarios)]
   const isMeant = (label: string) => labelKey(label) === labelKey(name)
   const meant = labelled.filter(([each, labels]) => [...labels, each.name, titleOf(each)].some(isMeant))
   if (meant.length > 0) return new Set(meant.map(([scenario]) => scenario))

@@ -13,8 +13,6 @@ export interface Progress {
   show(title: string, activity?: string): void
 }
 
-export const SILENT: Progress = { say() {}, show() {} }
-
 /** Lines as things happen. What is under way is redrawn on a terminal, and repeated now and then in a log. */
 export function progressOn(stream: Output, env: NodeJS.ProcessEnv): Progress & { stop(): void } {
   const startedAt = performance.now()

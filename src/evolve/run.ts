@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
-import { join, posix, relative, resolve } from 'node:path'
+import { join, relative, resolve } from 'node:path'
 import type { Tuning } from '../agent/agent.js'
 import { assertPlayable } from '../agent/harness.js'
 import { newRunId, runFolder } from '../director/stage.js'
@@ -18,24 +18,23 @@ import type { Account } from './agents/sitting.js'
 import { History } from './git/history.js'
 import { Repository } from './git/repository.js'
 import { forgetDeadWorktrees } from './git/worktree.js'
-import { type Progress, SILENT } from './progress.js'
+import type { Progress } from './progress.js'
 import { RECORDS } from './records/files.js'
 import { type ConfigFlags, type EvolveConfig, readConfig } from './spec/config.js'
 import { readSpec } from './spec/read.js'
 import { Surveys } from './survey.js'
 import { Depot } from './toolchain/depot.js'
-import type { Settings } from './toolchain/settings.js'
+import type { Settings } from './spec/settings.js'
 
 export interface RunSettings extends ConfigFlags {
   root: string
   env: Env
-  /** Default: `BDD.md`. */
-  spec?: string
+  spec: string
   /** Push the branch as work ends. */
   push?: boolean
-  progress?: Progress
+  progress: Progress
   /** Ends the run. What has passed a gate is kept for the next. */
-  signal?: AbortSignal
+  signal: AbortSignal
 }
 
 /** What all the work of one `evolve` or `orchestrate` shares. */
@@ -74,18 +73,18 @@ export class Run {
     this.site = { projectRoot: this.root, env: given.env, sandbox: resolveOptions({}, given.env).sandbox }
     this.models = new Models({ env: this.env, runUsd: config.maxUsd })
     this.history = new History(repository.git, () => (this.scratch ??= createWorkspace(this.site)).path)
-    this.progress = given.progress ?? SILENT
+    this.progress = given.progress
     this.pushes = given.push ?? false
     const redactors = [...new Set([config.env, config.orchestrationEnv, given.env])].map(redactor)
     this.redact = (text) => redactors.reduce((rest, redact) => redact(rest), text)
-    this.interrupted = given.signal ?? new AbortController().signal
+    this.interrupted = given.signal
     this.signal = AbortSignal.any([this.interrupted, this.models.stopped])
     setMaxListeners(0, this.signal)
   }
 
   /** Runs `task`, and then removes all that the run made but its transcripts. It first tidies up after dead runs. */
   static async with<T>(given: RunSettings, task: (run: Run) => Promise<T>): Promise<T> {
-    const specFile = posix.normalize(relative(given.root, resolve(given.root, given.spec ?? 'BDD.md')))
+    const specFile = relative(given.root, resolve(given.root, given.spec))
     const { settings } = readSpec(given.root, specFile)
     if (!settings.testCmd) {
       const remedy = 'Add one to the frontmatter, as in "test_cmd: npm test".'

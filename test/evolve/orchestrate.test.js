@@ -103,6 +103,11 @@ it('shares one scaffold between agents', async () => {
   expect(project.git('log', '--format=%s').match(/Scaffold/g)).toHaveLength(1)
 })
 
+test('refuses to work with no agents', async () => {
+  const { code, output } = await withScenarios().rehearse(['orchestrate', '--max-agents', '0'])
+  expect([code, output]).toEqual([2, expect.stringContaining('Use a whole number from 1')])
+})
+
 test('--dry-run says when it cannot see the latest spec', async () => {
   const project = withScenarios()
   project.write({ 'BDD.md': specWith(['Adds', 'New']) })

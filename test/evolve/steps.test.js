@@ -1,10 +1,8 @@
 import { rmSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { appendToSpec } from '../../src/evolve/amend.js'
-import { Run } from '../../src/evolve/run.js'
 import { writeFiles } from '../support/folders.js'
 import { needs } from '../support/tools.js'
-import { CALCULATOR, codeFor, specWith, testFor } from './agents.js'
+import { CALCULATOR, codeFor, testFor } from './agents.js'
 import { repositoryWith } from './project.js'
 
 const it = (name, body) => test(name, (context) => (needs(context, 'bwrap'), body()))
@@ -70,18 +68,4 @@ it('gives the scenario back when its worktree is deleted', async () => {
   const project = repositoryWith()
   rmSync((await byHand(project)('start')).worktree, { recursive: true })
   expect(await project.play()).toMatchObject({ code: 0, outcome: { status: 'landed' } })
-})
-
-test('the runner appends a scenario to the spec, and nothing else', async () => {
-  const spec = specWith(['Adds']).replaceAll('\n', '\r\n')
-  const project = repositoryWith({ ...CALCULATOR, 'BDD.md': spec })
-  const append = (text) =>
-    Run.with({ root: project.folder, env: project.env }, (run) => appendToSpec(run, text, 'Ask for halves'))
-  await expect(append('And it also leaks\nScenario: Halves\nThen so')).rejects.toThrow(
-    'changes an earlier one',
-  )
-  await expect(append('Feature: Nothing')).rejects.toThrow('adds no scenario')
-  const { commit, added } = await append('Scenario: Halves\n  Then so')
-  expect([commit, added[0].name]).toEqual([project.git('rev-parse', 'HEAD'), 'Halves'])
-  expect(project.read('BDD.md')).toBe(`${spec}\r\nScenario: Halves\r\n  Then so\r\n`)
 })

@@ -1,5 +1,5 @@
 import { posix } from 'node:path'
-import { messageAt, messageOf, Problem } from '../../input/problem.js'
+import { Problem } from '../../input/problem.js'
 import { readText } from '../../input/text.js'
 import { attachedText } from '../../plan/prompt.js'
 import { SET_UPS } from '../../plan/set-up.js'
@@ -66,7 +66,7 @@ function scenarioOf({ name, line, steps }: TdabTest, context: Context): string[]
       return [...step.notes.flatMap(comment), ...stepOf(step, steps.slice(0, at), context)]
     } catch (error) {
       if (!(error instanceof Problem) || error.place) throw error
-      throw new Problem(messageAt({ file: context.source, line: step.line }, messageOf(error)))
+      throw new Problem(error.what, error.remedy, { file: context.source, line: step.line })
     }
   })
   return scenario(name, lines)

@@ -56,12 +56,13 @@ export function replaceWith(root: string, draft: Draft): void {
   const place = resolve(root, draft.path)
   const beside = `${place}.${process.pid}.tmp`
   try {
+    mkdirSync(dirname(place), { recursive: true })
     const old = lstatSync(place, { throwIfNoEntry: false })
     writeFileSync(beside, draft.content)
     if (old?.isFile()) chmodSync(beside, old.mode)
     renameSync(beside, place)
   } catch (error) {
-    rmSync(beside, { force: true })
+    attempt(() => rmSync(beside))
     throw new Problem(
       `"${draft.path}" cannot be written: ${messageOf(error)}.`,
       'It is as it was. Move what is in the way or make room, then run the command again.',

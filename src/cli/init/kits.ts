@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import { existsSync, lstatSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Problem } from '../../input/problem.js'
+import { isMapping } from '../../plan/script-file.js'
 import { attempt } from '../../workspace/paths.js'
 import { readJson } from '../import/json.js'
 import { type Draft, outcomeOf, replaceWith, writeDrafts } from './drafts.js'
@@ -21,11 +22,10 @@ type Files = Listing['files']
 export function kitsIn(root: string): Kits {
   if (!existsSync(join(root, MANIFEST))) return {}
   const { version, kits } = Object(readJson(root, MANIFEST)) as { version?: unknown; kits?: unknown }
-  const isRecord = (value: unknown): value is object => value instanceof Object && !Array.isArray(value)
   const place = { file: MANIFEST }
   if (typeof version === 'number' && version > VERSION)
     throw new Problem('a newer Rehearsal wrote this file.', 'Upgrade cucumber-rehearsal.', place)
-  if (version === VERSION && isRecord(kits) && Object.values(kits).every(isRecord)) return kits
+  if (version === VERSION && isMapping(kits) && Object.values(kits).every(isMapping)) return kits
   throw new Problem(
     'this is not a manifest.',
     'Restore it from git, or delete it and run "rehearse init".',

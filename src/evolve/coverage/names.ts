@@ -38,7 +38,7 @@ export function fullLabels(scenarios: readonly Scenario[]): string[] {
 }
 
 /** The labels that name each scenario: its name, and for a repeated name also its full label. */
-export function labelsOf({ scenarios }: { scenarios: readonly Scenario[] }): Map<Scenario, string[]> {
+export function labelsOf(scenarios: readonly Scenario[]): Map<Scenario, string[]> {
   const namesakes = groupBy(scenarios, ({ name }) => labelKey(name))
   const full = fullLabels(scenarios)
   return new Map(
@@ -54,7 +54,7 @@ export function labelsOf({ scenarios }: { scenarios: readonly Scenario[] }): Map
  * comment, where Java reads `\u` as an escape, Python obeys `coding:`, and JavaScript has more line ends.
  */
 export function markersFor(scenarios: readonly Scenario[]): string[] {
-  return [...labelsOf({ scenarios }).values()].map(
+  return [...labelsOf(scenarios).values()].map(
     (labels) => `BDD: ${labels.at(-1)?.replace(/\s+|(?<=\\)(?=u)|(?<=coding)(?=[:=])/g, ' ')}`,
   )
 }
@@ -67,10 +67,10 @@ export function markerFor(scenario: Scenario, { scenarios }: Pick<Spec, 'scenari
   return markersFor(namesakes)[index] ?? markersFor([scenario]).join()
 }
 
-export function groupBy<T>(items: readonly T[], keyOf: (item: T, index: number) => string): Map<string, T[]> {
+export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>()
-  for (const [index, item] of items.entries()) {
-    const key = keyOf(item, index)
+  for (const item of items) {
+    const key = keyOf(item)
     const group = groups.get(key)
     if (group) group.push(item)
     else groups.set(key, [item])

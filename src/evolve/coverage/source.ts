@@ -11,6 +11,7 @@ export interface Unit extends Span {
   /** A second name, shown in reports. */
   title?: string
   at: number
+  /** It does not run, may not run, or is expected to fail; the cause may be its suite or an `.only`. */
   skipped: boolean
   parent?: Unit
 }

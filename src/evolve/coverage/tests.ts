@@ -6,14 +6,6 @@ import { rust } from './languages/rust.js'
 import { type Marker, markersIn } from './markers.js'
 import { holding, type Language, Source, type Unit, unitAround } from './source.js'
 
-export interface Test {
-  name: string
-  /** Where it is declared, below its decorators. */
-  line: number
-  /** It does not run, may not run, or is expected to fail; the cause may be its suite or an `.only`. */
-  skipped: boolean
-}
-
 export interface TestFile {
   source: Source
   tests: Unit[]
@@ -50,12 +42,11 @@ export function mayHoldTests(path: string): boolean {
   return path.endsWith('.rs') || isTestFile(path)
 }
 
-/** The tests that a file declares, in order. One that is commented out, or inside a string, is not there. */
-export function testsIn(path: string, text: string): Test[] {
-  const file = readTests(path, text)
-  return file?.tests.map(({ name, at, skipped }) => ({ name, line: file.source.lineAt(at), skipped })) ?? []
+export function declaresTests(path: string, text: string): boolean {
+  return Boolean(readTests(path, text)?.tests.length)
 }
 
+/** The tests that a file declares, in order. One that is commented out, or inside a string, is not there. */
 export function readTests(path: string, text: string): TestFile | undefined {
   const language = conventionOf(path)?.[2]
   if (!language) return undefined

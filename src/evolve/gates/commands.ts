@@ -4,7 +4,7 @@ import type { CommandResult } from '../../workspace/workspace.js'
 import { Checkout } from '../checkout.js'
 import type { Run } from '../run.js'
 import { isLockfile } from '../toolchain/install.js'
-import type { Settings } from '../toolchain/settings.js'
+import type { Settings } from '../spec/settings.js'
 
 const KEYS = { fmtCmd: 'fmt_cmd', buildCmd: 'build_cmd', lintCmd: 'lint_cmd', testCmd: 'test_cmd' } as const
 const NOT_FOUND = 127

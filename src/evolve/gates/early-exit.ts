@@ -2,7 +2,7 @@ import { revisionsBetween } from '../guards/revision.js'
 import { isTestSide, QUIET_EXIT } from '../guards/tests.js'
 import type { Job } from '../job.js'
 import type { Run } from '../run.js'
-import type { Settings } from '../toolchain/settings.js'
+import type { Settings } from '../spec/settings.js'
 import { blamesTest } from './blame.js'
 import { inCleanCheckout, testAfterBuild } from './commands.js'
 

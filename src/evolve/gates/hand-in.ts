@@ -6,7 +6,7 @@ import { sectionsOf } from '../records/journal.js'
 import type { Run } from '../run.js'
 import { InstallFailure } from '../toolchain/depot.js'
 import { isManifest } from '../toolchain/install.js'
-import type { Settings } from '../toolchain/settings.js'
+import type { Settings } from '../spec/settings.js'
 
 const LONGEST_LEARNING = 4000
 

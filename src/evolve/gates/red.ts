@@ -1,6 +1,6 @@
 import type { Checkout } from '../checkout.js'
 import { markerFor } from '../coverage/names.js'
-import { mayHoldTests, testsIn } from '../coverage/tests.js'
+import { declaresTests, mayHoldTests } from '../coverage/tests.js'
 import { coverageFault, guard } from '../guards/guard.js'
 import { isTestSide } from '../guards/tests.js'
 import type { Job } from '../job.js'
@@ -59,7 +59,7 @@ export async function checkRed(
 
 export async function hasTests({ history }: Run, commit: string): Promise<boolean> {
   for (const [path, blob] of await history.files(commit)) {
-    if (mayHoldTests(path) && testsIn(path, await history.text(blob)).length > 0) return true
+    if (mayHoldTests(path) && declaresTests(path, await history.text(blob))) return true
   }
   return false
 }

@@ -1,9 +1,9 @@
 import { Problem } from '../../input/problem.js'
-import { appendToSpec } from '../amend.js'
 import type { Outcome } from '../outcome.js'
 import type { Run } from '../run.js'
 import type { Scenario } from '../spec/read.js'
 import type { Address } from './address.js'
+import { appendToSpec } from './amend.js'
 import { scenariosOf } from './proposal.js'
 import { declining, type Reply, reporting, type Status } from './replies.js'
 import { arePushed, standingOfIssue } from './standing.js'
@@ -95,7 +95,7 @@ export class Inbox {
       await this.send(number, declining(proposal.reason), await this.tracker.answerTo(number))
     else {
       // The message has no "#" and none of the issue's words, by which GitHub could close an issue.
-      const { added } = await appendToSpec(run, proposal.gherkin, `Specify issue ${number}`)
+      const added = await appendToSpec(run, proposal.gherkin, `Specify issue ${number}`)
       this.open.push(listed)
       return added
     }

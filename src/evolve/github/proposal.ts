@@ -1,5 +1,5 @@
 import { oneLine } from '../../input/escape.js'
-import { attempt } from '../../workspace/paths.js'
+import { fieldsOf, itemsOf, jsonIn, listOf, objectOf } from '../agents/answer.js'
 import { spellingKey } from '../coverage/names.js'
 import { parseSpec, type Scenario } from '../spec/read.js'
 
@@ -8,18 +8,12 @@ const MOST_STEPS = 12
 const LINE_CHARS = 300
 
 const text = { type: 'string' }
-const record = (properties: object) => ({
-  type: 'object',
-  additionalProperties: false,
-  required: Object.keys(properties),
-  properties,
-})
 
-export const PROPOSAL = record({
+export const PROPOSAL = objectOf({
   reason: text,
   decision: { type: 'string', enum: ['build', 'decline'] },
   feature: text,
-  scenarios: { type: 'array', items: record({ name: text, steps: { type: 'array', items: text } }) },
+  scenarios: listOf(objectOf({ name: text, steps: listOf(text) })),
 })
 
 export type Proposal =
@@ -46,18 +40,16 @@ export function proposalIn(
   issue: number,
   existing: readonly Scenario[],
 ): Proposal | { fault: string } {
-  const fields = (value: unknown) => Object(value) as Record<string, unknown>
-  const listed = (value: unknown): unknown[] => (Array.isArray(value) ? value : [])
   const line = (value: unknown) => (typeof value === 'string' ? oneLine(value, Infinity) : '')
-  const given = fields(attempt((): unknown => JSON.parse(/\{.*\}/s.exec(answer)?.[0] ?? '')))
+  const given = fieldsOf(jsonIn(answer))
   if (given.decision === 'decline' && line(given.reason))
     return { kind: 'decline', reason: oneLine(line(given.reason), 600) }
   if (given.decision !== 'build')
     return { fault: 'it is not JSON with a "decision" of "build" or "decline" and a "reason".' }
   const feature = line(given.feature)
-  const drafts = listed(given.scenarios)
-    .map(fields)
-    .map(({ name, steps }) => ({ name: line(name), steps: listed(steps).map(line) }))
+  const drafts = itemsOf(given.scenarios)
+    .map(fieldsOf)
+    .map(({ name, steps }) => ({ name: line(name), steps: itemsOf(steps).map(line) }))
   const fault = faultIn(feature, drafts, existing)
   if (fault) return { fault }
   const blocks = drafts.map(({ name, steps }) =>

@@ -1,11 +1,12 @@
 import { posix } from 'node:path'
+import picomatch from 'picomatch'
 import { isWithin } from '../../workspace/paths.js'
-import { testsIn } from '../coverage/tests.js'
+import { declaresTests } from '../coverage/tests.js'
 import type { Job } from '../job.js'
 import { deletionsIn } from '../records/plan.js'
 import type { Run } from '../run.js'
 import type { Survey } from '../survey.js'
-import type { Settings } from '../toolchain/settings.js'
+import type { Settings } from '../spec/settings.js'
 import { conflictMarkers, lostContent, strayLink, touchedProtected } from './files.js'
 import { type Revision, revisionsBetween } from './revision.js'
 import { TestSetup } from './test-setup.js'
@@ -27,7 +28,6 @@ export async function guard(
 
 async function fileFaults(run: Run, job: Job, commit: string): Promise<string[]> {
   const { history, config, repository, specFile } = run
-  const { default: picomatch } = await import('picomatch')
   const listed = config.protectedPaths.map((path) => posix.normalize(path).replace(/^\/|\/$/g, ''))
   const plain = [...listed, specFile, ...repository.trustedPaths]
   const matchesGlob = picomatch(listed.filter(Boolean), { dot: true, nocase: true })
@@ -54,7 +54,7 @@ async function testFaults(run: Run, job: Job, settings: Settings, commit: string
   const maySetUp = isWritingTest && job.start !== job.base
   const faultsIn = (revision: Revision): string[] => {
     const { path, before = '', after = '' } = revision
-    const isStartedTest = setup.starts(path) && isTestSide(path) && testsIn(path, after).length > 0
+    const isStartedTest = setup.starts(path) && isTestSide(path) && declaresTests(path, after)
     if (!maySetUp && !isStartedTest && setup.isChangedBy(path, before, after))
       return [`${path} was changed in a way that bears on how tests are run.`]
     if (!isTestSide(path)) return [...harmedInlineTests(revision), ...skipsFromWithin(revision)]

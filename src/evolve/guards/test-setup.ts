@@ -1,6 +1,7 @@
 import { posix } from 'node:path'
 import { attempt } from '../../workspace/paths.js'
-import { commandsOf, scriptsNamedIn, type Settings } from '../toolchain/settings.js'
+import type { Settings } from '../spec/settings.js'
+import { commandsOf, scriptsNamedIn } from '../toolchain/commands.js'
 
 /** Files that do nothing but say how tests are found, loaded or run. */
 const WHOLLY = new RegExp(
@@ -161,13 +162,9 @@ export class TestSetup {
     return this.started.has(path)
   }
 
-  isWhollySetup(path: string): boolean {
-    return WHOLLY.test(path) || SHADOWS_PYTHON.test(path) || this.starts(path)
-  }
-
   /** Whether going from one text of the file to the other changes how tests are run. */
   isChangedBy(path: string, before: string, after: string): boolean {
-    if (this.isWhollySetup(path)) return true
+    if (WHOLLY.test(path) || SHADOWS_PYTHON.test(path) || this.starts(path)) return true
     const part = PARTLY.find(([name]) => name.test(posix.basename(path)))?.[1]
     const view = (text: string) => JSON.stringify(part?.(text.replaceAll('\r\n', '\n'), this.settings))
     return view(before) !== view(after)

@@ -1,6 +1,6 @@
+import { oneLine } from '../../input/escape.js'
 import { STATUS_FILE, statusMarkdown } from '../coverage/status.js'
 import type { Run } from '../run.js'
-import { oneLine } from '../../input/escape.js'
 import { INDEX, JOURNAL, LEARNINGS } from './files.js'
 import { type Entry, withEntry, withIndexRow, withLearnings } from './journal.js'
 

@@ -1,7 +1,8 @@
 import { codeBlock, inlineMarkdown } from '../../input/escape.js'
+import { groupBy } from '../coverage/names.js'
 
 const DAY_MS = 86_400_000
-const HEADING = /^## .*? — (.*)$/
+const HEADING = /^## .*? — (.*)/
 /** The format's version stands in each entry, since people and other tools write in the same journal. */
 const VERSION = '<!-- rehearsal journal 1 -->'
 
@@ -60,11 +61,7 @@ export function withEntry(journal: string, { at, title, facts, notes }: Entry): 
 
 /** Finds a journal's entries by their title, newest first. */
 export function entriesByTitle(journal: string): (title: string) => string[] {
-  const entries = new Map<string, string[]>()
-  for (const section of sectionsOf(journal).sections) {
-    const title = HEADING.exec(section.split('\n', 1)[0] ?? '')?.[1] ?? ''
-    entries.set(title, [...(entries.get(title) ?? []), section])
-  }
+  const entries = groupBy(sectionsOf(journal).sections, (section) => HEADING.exec(section)?.[1] ?? '')
   return (title) => entries.get(inlineMarkdown(title)) ?? []
 }
 

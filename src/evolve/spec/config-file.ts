@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs'
-import { createRequire } from 'node:module'
 import { join } from 'node:path'
-import type * as Yaml from 'yaml'
+import * as yaml from 'yaml'
 import { type Place, Problem } from '../../input/problem.js'
 import { nearest } from '../../input/suggest.js'
 import { readText, splitList } from '../../input/text.js'
@@ -90,7 +89,6 @@ export class ConfigFile {
   }
 
   private read(text: string, file: string): void {
-    const yaml = createRequire(import.meta.url)('yaml') as typeof Yaml
     const lineCounter = new yaml.LineCounter()
     const document = yaml.parseDocument(text, { schema: 'failsafe', lineCounter, prettyErrors: false })
     const at = (offset = 0): Place => ({ file, line: lineCounter.linePos(offset).line })

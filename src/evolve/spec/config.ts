@@ -15,8 +15,8 @@ type Phase = 'plan' | 'test' | 'implement' | 'review'
 export interface ConfigFlags {
   provider?: string
   model?: string
-  maxAgents?: number | string
-  maxRounds?: number | string
+  maxAgents?: number
+  maxRounds?: number
 }
 
 export interface EvolveConfig {
@@ -50,7 +50,7 @@ export interface EvolveConfig {
 const PROTECTED_PATHS = ['scripts/', '.github/', 'IDENTITY.md', 'BDD.md', 'conftest.py']
 
 /** Flags beat the config file, which beats the environment, which beats `.env`. It calls nothing. */
-export function readConfig(root: string, environment: Env, flags: ConfigFlags = {}): EvolveConfig {
+export function readConfig(root: string, environment: Env, flags: ConfigFlags): EvolveConfig {
   const file = new ConfigFile(root)
   const first = hasService(file, 'agent') ? 'agent' : 'orchestration'
   const env = withDotEnv(root, environment)
@@ -66,9 +66,8 @@ export function readConfig(root: string, environment: Env, flags: ConfigFlags = 
     env: agent.env,
     orchestrationEnv: orchestration.env,
     castOf: caster(file, agent, orchestration, flags.model),
-    maxParallelAgents:
-      countIn('--max-agents', flags.maxAgents) ?? file.count('orchestration.max_parallel_agents') ?? 3,
-    maxRounds: countIn('--max-rounds', flags.maxRounds) ?? file.count('orchestration.max_rounds') ?? 1,
+    maxParallelAgents: flags.maxAgents ?? file.count('orchestration.max_parallel_agents') ?? 3,
+    maxRounds: flags.maxRounds ?? file.count('orchestration.max_rounds') ?? 1,
     maxIterations,
     wrapUpAt: file.count('agent.wrap_up_at') ?? Math.max(maxIterations - 5, Math.ceil(maxIterations * 0.8)),
     maxTokensPerResponse: file.count('agent.max_tokens_per_response') ?? 8192,
@@ -86,12 +85,6 @@ function withDotEnv(root: string, env: Env): Env {
   if (!statSync(join(root, '.env'), { throwIfNoEntry: false })?.isFile()) return env
   const saved = Object.entries(parseEnv(readText(root, '.env', 1)) as Env)
   return { ...env, ...Object.fromEntries(saved.filter(([name]) => !env[name])) }
-}
-
-function countIn(flag: string, value: number | string | undefined): number | undefined {
-  if (value === undefined) return undefined
-  if (/^[1-9]\d{0,8}$/.test(String(value))) return Number(value)
-  throw new Problem(`${flag} is "${value}".`, 'Give a whole number above 0.')
 }
 
 function caster(

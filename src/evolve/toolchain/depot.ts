@@ -9,7 +9,7 @@ import { Checkout } from '../checkout.js'
 import type { Edit } from '../git/history.js'
 import type { Run } from '../run.js'
 import { installCommand, isLockfile, isManifest } from './install.js'
-import type { Settings } from './settings.js'
+import type { Settings } from '../spec/settings.js'
 
 const OUTAGE =
   /\b(ENOTFOUND|EAI_AGAIN|ECONNRE(FUSED|SET)|ETIMEDOUT|ENOSPC|E50[234])\b|Could(n't| not) (resolve host|transfer)|name resolution|NewConnectionError|dial tcp|\b50[234] (Bad|Service|Gateway)|No space left/

@@ -1,4 +1,5 @@
-import { commandsOf, type Settings } from './settings.js'
+import type { Settings } from '../spec/settings.js'
+import { commandsOf } from './commands.js'
 
 const MANIFEST =
   /(^|\/)(package\.json|pyproject\.toml|setup\.(py|cfg)|Pipfile|requirements[^/]*\.txt|requirements\/[^/]+\.txt|go\.mod|Cargo\.toml|pom\.xml|(build|settings)\.gradle(\.kts)?|libs\.versions\.toml)$/

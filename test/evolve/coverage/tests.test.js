@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest'
-import { isTestFile, testsIn } from '../../../src/evolve/coverage/tests.js'
+import { isTestFile, readTests } from '../../../src/evolve/coverage/tests.js'
 
 /** The names, each skipped one led by a minus. */
-const found = (path, text) => testsIn(path, text).map(({ name, skipped }) => (skipped ? `-${name}` : name))
+const found = (path, text) =>
+  readTests(path, text).tests.map(({ name, skipped }) => (skipped ? `-${name}` : name))
 
 function language(path, cases) {
   describe(path, () => {
@@ -162,9 +163,8 @@ language('ATest.kt', [
 ])
 
 test('a test’s line is that of its declaration', () => {
-  expect(testsIn('test_a.py', '"""\n"""\n@mark\ndef test_a(): pass')).toEqual([
-    { name: 'test_a', line: 4, skipped: false },
-  ])
+  const { source, tests } = readTests('test_a.py', '"""\n"""\n@mark\ndef test_a(): pass')
+  expect(tests.map(({ at }) => source.lineAt(at))).toEqual([4])
 })
 
 test('test files are known by their languages’ conventions', () => {

@@ -1,11 +1,11 @@
-import { expect, test, vi } from 'vitest'
+import { expect, test } from 'vitest'
+import { appendToSpec } from '../../../src/evolve/github/amend.js'
+import { Run } from '../../../src/evolve/run.js'
 import { folderWith } from '../../support/folders.js'
 import { needs } from '../../support/tools.js'
 import { abort, bash, CALCULATOR, codeFor, specWith } from '../agents.js'
 import { repositoryWith } from '../project.js'
 import { githubWith, issueWith, person, TOKEN } from './github-server.js'
-
-vi.setConfig({ testTimeout: 180_000 })
 
 const COVERED = { ...CALCULATOR, 'BDD.md': specWith(['Adds']) }
 const DECLINE = { say: JSON.stringify({ decision: 'decline', reason: 'Ask @owner.' }) }
@@ -137,4 +137,25 @@ test('GitHub’s outage is an error that does not hold up the spec, and --no-iss
 
   project.github.requests.length = 0
   expect([(await project.play({}, 'evolve', '--no-issues')).code, project.github.requests]).toEqual([0, []])
+})
+
+test('the runner appends a scenario to the spec, and nothing else', async () => {
+  const spec = specWith(['Adds']).replaceAll('\n', '\r\n')
+  const project = repositoryWith({ ...CALCULATOR, 'BDD.md': spec })
+  const settings = {
+    root: project.folder,
+    env: project.env,
+    spec: 'BDD.md',
+    signal: new AbortController().signal,
+  }
+  const append = (text) => Run.with(settings, (run) => appendToSpec(run, text, 'Ask for halves'))
+  await expect(append('And it also leaks\nScenario: Halves\nThen so')).rejects.toThrow(
+    'changes an earlier one',
+  )
+  await expect(append('Feature: Nothing')).rejects.toThrow('adds no scenario')
+  expect(await append('Scenario: Halves\n  Then so')).toMatchObject([{ name: 'Halves' }])
+  expect([project.read('BDD.md'), project.litter()]).toEqual([
+    `${spec}\r\nScenario: Halves\r\n  Then so\r\n`,
+    [],
+  ])
 })

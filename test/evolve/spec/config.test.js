@@ -114,7 +114,7 @@ describe('the provider', () => {
 
   test('flags beat the file, whose URL, key and models then go to no one', () => {
     const yaml = `${LOCAL}orchestration:\n  model_orchestrator: qwen\n  max_parallel_agents: 9`
-    const config = configOf(yaml, { OPENAI_API_KEY: 'o' }, { provider: 'openai', maxAgents: '2' })
+    const config = configOf(yaml, { OPENAI_API_KEY: 'o' }, { provider: 'openai', maxAgents: 2 })
     expect(config.env).toEqual({ OPENAI_API_KEY: 'o' })
     expect(idsOf(config)).not.toContain('qwen')
     expect(config.maxParallelAgents).toBe(2)
@@ -159,7 +159,6 @@ test.each([
   ['agent:\n  review: true\n  review: false', /BAADD.yml:3: this is not YAML/],
 ])('refuses %j', (yaml, message) => expect(() => configOf(yaml)).toThrow(message))
 
-test('two config files, or a bad flag, are refused', () => {
+test('two config files are refused', () => {
   expect(() => configOf('', {}, {}, { 'poppins.yml': '' })).toThrow('Keep one of them')
-  expect(() => configOf('', {}, { maxAgents: '0' })).toThrow('--max-agents is "0"')
 })

@@ -1,22 +1,17 @@
-import { oneLine } from '../input/escape.js'
-import { Problem } from '../input/problem.js'
-import { advance } from './records/branch.js'
-import type { Run } from './run.js'
-import { parseSpec, type Scenario } from './spec/read.js'
+import { Problem } from '../../input/problem.js'
+import { advance } from '../records/branch.js'
+import type { Run } from '../run.js'
+import { parseSpec, type Scenario } from '../spec/read.js'
 
 /**
  * Commits Gherkin to the end of the spec, and gives the scenarios that it adds. It throws a Problem, and commits
  * nothing, unless the text adds a scenario and leaves the settings and every other scenario as they were.
  */
-export function appendToSpec(
-  run: Run,
-  gherkin: string,
-  message: string,
-): Promise<{ commit: string; added: Scenario[] }> {
+export function appendToSpec(run: Run, gherkin: string, message: string): Promise<Scenario[]> {
   const { history, specFile } = run
   return advance(run, async (tip) => {
     const old = await history.read(tip, specFile)
-    const addition = `${old.endsWith('\n') ? '' : '\n'}\n${run.redact(gherkin).replace(/\r\n?/g, '\n').trimEnd()}\n`
+    const addition = `${old.endsWith('\n') ? '' : '\n'}\n${run.redact(gherkin)}\n`
     const text = old + (old.includes('\r\n') ? addition.replaceAll('\n', '\r\n') : addition)
     const [before, after] = [parseSpec(old, specFile), parseSpec(text, specFile)]
     const added = after.scenarios.slice(before.scenarios.length)
@@ -26,7 +21,6 @@ export function appendToSpec(
         'the text adds no scenario, or changes an earlier one.',
         'Begin it with "Feature:" or "Scenario:".',
       )
-    const commit = await history.commitTexts(tip, { [specFile]: text }, oneLine(message))
-    return { to: commit, result: { commit, added } }
+    return { to: await history.commitTexts(tip, { [specFile]: text }, message), result: added }
   })
 }

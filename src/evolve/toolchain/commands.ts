@@ -1,6 +1,4 @@
-import type { Spec } from '../spec/read.js'
-
-export type Settings = Spec['settings']
+import type { Settings } from '../spec/settings.js'
 
 /** The spec's commands that are set, in the order in which they run. */
 export function commandsOf({ fmtCmd, buildCmd, lintCmd, testCmd }: Settings): string[] {
