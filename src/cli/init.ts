@@ -1,12 +1,11 @@
-import { existsSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { dirname, join } from 'node:path'
+import { join, relative } from 'node:path'
 import { attempt, namesIn } from '../workspace/paths.js'
 import { initEvolve } from './init/evolve.js'
 import { firstScenarios } from './init/first-scenarios.js'
 import { ignoreFolder } from './init/gitignore.js'
 import { instructionsIn, skillsIn } from './init/guidance.js'
-import { commandsOf, type Layout, layoutOf, OWN_HOME } from './init/layout.js'
+import { commandsOf, type Layout, layoutOf, OWN_HOME, repositoryTop } from './init/layout.js'
 import { type Listing, printListing } from './init/listing.js'
 import { writeKit } from './init/kits.js'
 import { starterDrafts, TEACHING_SKILL, WORKFLOW } from './init/starter.js'
@@ -21,8 +20,7 @@ export default function init({ evolve, json }: { evolve?: boolean; json?: boolea
 
 function initStarter(root: string): Listing {
   const layout = layoutOf(root)
-  const instructions = instructionsIn(root)
-  const skills = skillsIn(root).filter(({ name }) => name !== TEACHING_SKILL)
+  const { instructions, skills } = guidanceFor(root)
   const found = [...instructions, ...skills].map(({ path }) => path)
   const first = found.length > 0 ? firstScenarios(root, layout, instructions, skills) : undefined
 
@@ -31,6 +29,20 @@ function initStarter(root: string): Listing {
   files.push({ path: '.gitignore', status: ignoreFolder(root, 'reports') })
   const notes = [...(first ? [guidanceNote(found, first.path, isOurs)] : []), ...projectNotes(root, layout)]
   return { files, notes, next: nextSteps(root, layout) }
+}
+
+/** The project's guidance. A subfolder that has none is taken to be there to test its repository's. */
+function guidanceFor(root: string) {
+  const under = (folder: string) => {
+    const fromRoot = <T extends { path: string }>(each: T) => ({
+      ...each,
+      path: relative(root, join(folder, each.path)) || '.',
+    })
+    const skills = skillsIn(folder).filter(({ name }) => name !== TEACHING_SKILL)
+    return { instructions: instructionsIn(folder).map(fromRoot), skills: skills.map(fromRoot) }
+  }
+  const [own, top = root] = [under(root), repositoryTop(root)]
+  return top === root || own.instructions.length + own.skills.length > 0 ? own : under(top)
 }
 
 function guidanceNote(found: string[], path: string, isOurs: boolean): string {
@@ -51,14 +63,9 @@ function projectNotes(root: string, { only, home }: Layout): string[] {
     reports.length > 0 &&
       !reports.includes('runs') &&
       'You have a reports/ folder. Runs will write results.json, junit.xml, index.html and allure-results/ in it.',
-    !existsSync(join(root, '.git')) &&
-      isInRepository(dirname(root)) &&
+    (repositoryTop(root) ?? root) !== root &&
       `GitHub reads workflows only at the repository's root. Move ${WORKFLOW} there, and set its working-directory and paths.`,
   ].filter((note) => typeof note === 'string')
-}
-
-function isInRepository(folder: string): boolean {
-  return existsSync(join(folder, '.git')) || (folder !== dirname(folder) && isInRepository(dirname(folder)))
 }
 
 function nextSteps(root: string, layout: Layout): Listing['next'] {

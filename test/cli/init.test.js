@@ -332,6 +332,25 @@ describe("for the project's own guidance", () => {
     expect(JSON.stringify(server.requests[0].body)).toContain('The sky is blue.')
   })
 
+  test.for([
+    ['its own', { 'AGENTS.md': 'Be loud.\n', 'sub/AGENTS.md': 'Always be brief.\n' }, 'AGENTS.md'],
+    [
+      "else the repository's",
+      { 'CLAUDE.md': '@docs/style.md\n', 'docs/style.md': 'Always be brief.\n' },
+      '../CLAUDE.md',
+    ],
+  ])('in a subfolder of a repository it names %s', async ([, files, path], context) => {
+    needs(context, 'bwrap', 'git')
+    const [folder, server] = [folderWith(files), await serverWith(inRoles())]
+    cpSync(newcomer().folder, join(folder, 'sub'), { recursive: true })
+    commit({ folder })
+    const project = projectAt(join(folder, 'sub'))
+    const { live } = await init(project)
+    expect(project.read('features/guidance.feature')).toContain(`Given the guidance "${path}"`)
+    const run = await project.cucumber([...live, '--name', 'Follows'], server.env)
+    expect(JSON.stringify(server.requests[0]?.body), run.output).toContain('Always be brief.')
+  })
+
   test("a project with its own configuration of Rehearsal's still passes with no key", async () => {
     const project = newcomer({ 'cucumber.js': configWith(), 'AGENTS.md': 'Always be brief.\n' })
     const { files } = await init(project)

@@ -5,7 +5,7 @@ import { oneLine } from '../../input/escape.js'
 import { comment, docString, feature, quoted, scenario, table } from '../import/gherkin.js'
 import type { Draft } from './drafts.js'
 import type { Instructions, Skill } from './guidance.js'
-import { commandsOf, type Layout, liveTags } from './layout.js'
+import { commandsOf, type Layout, liveTags, repositoryTop } from './layout.js'
 
 const MAX_RULES = 5
 const MAX_SKILLS = 10
@@ -38,22 +38,19 @@ export function firstScenarios(
 
 function forInstructions(root: string, instructions: Instructions[]): string[] {
   const paths = instructions.map(({ path }) => path)
-  const names = paths.join(' and ')
-  const folder = folderInRepository(root, paths)
-  const task =
-    folder === undefined
-      ? 'Write a small command-line program that counts the words in a file.'
-      : 'Find one small thing in this project that is plainly worth improving, and improve it.'
-  const setUp =
-    folder === undefined
-      ? paths.map((path, at) => `${at === 0 ? 'Given' : 'And'} the guidance ${quoted(path)}`)
-      : [
-          ...comment('If the clone needs packages, add: prepared by "npm ci"'),
-          'Given this repository',
-          ...(folder
-            ? [`And the agent starts in ${quoted(folder)}`]
-            : paths.map((path) => `And the guidance ${quoted(path)}`)),
-        ]
+  const names = paths.map((path) => path.replace(/^(\.\.\/)+/, '')).join(' and ')
+  const isCloned = cloneHolds(root, paths)
+  const task = isCloned
+    ? 'Find one small thing in this project that is plainly worth improving, and improve it.'
+    : 'Write a small command-line program that counts the words in a file.'
+  const clone = [
+    ...comment('If the clone needs packages, add: prepared by "npm ci"'),
+    'Given this repository',
+  ]
+  const setUp = [
+    ...(isCloned ? clone : []),
+    ...paths.map((path, at) => `${at === 0 && !isCloned ? 'Given' : 'And'} the guidance ${quoted(path)}`),
+  ]
   const rules = [...new Set(instructions.flatMap(({ rules }) => rules))].slice(0, MAX_RULES)
   return scenario(`Follows ${names} on a small task`, [
     ...setUp,
@@ -69,12 +66,12 @@ function forInstructions(root: string, instructions: Instructions[]): string[] {
   ])
 }
 
-/** Where the project is in its repository, if a clone can be made and would hold these files. */
-function folderInRepository(cwd: string, paths: string[]): string | undefined {
-  const git = (...args: string[]) => spawnSync('git', args, { cwd, encoding: 'utf8' })
-  const where = git('rev-parse', '--show-prefix', 'HEAD')
-  if (where.status !== 0 || git('check-ignore', '--', ...paths).status === 0) return undefined
-  return where.stdout.split('\n')[0]?.replace(/\/$/, '')
+/** Whether a clone can be made, and has these files at its top, where named guidance takes their place. */
+function cloneHolds(cwd: string, paths: string[]): boolean {
+  const succeeds = (...args: string[]) => spawnSync('git', args, { cwd }).status === 0
+  return (
+    repositoryTop(cwd) === cwd && succeeds('rev-parse', 'HEAD') && !succeeds('check-ignore', '--', ...paths)
+  )
 }
 
 function forSkill({ path, name, description = name, isManual }: Skill): string[] {
