@@ -68,3 +68,12 @@ export function agents(parts = {}) {
     return Array.isArray(reply) ? { calls: [...reply, DONE] } : reply
   }
 }
+
+/** A part that holds each caller until `count` have come, so that their work overlaps. It then plays honestly. */
+export function meeting(count) {
+  const waiting = []
+  return () =>
+    new Promise((resolve) => {
+      if (waiting.push(resolve) >= count) for (const go of waiting) go()
+    })
+}

@@ -3,11 +3,8 @@ import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { folderWith } from '../support/folders.js'
 import { DUMMY_KEY } from '../support/model-server.js'
-import { needs } from '../support/tools.js'
 import { abort, bash, CALCULATOR, codeFor, specWith, testFor, write } from './agents.js'
-import { repositoryWith } from './project.js'
-
-const it = (name, body) => test(name, (context) => (needs(context, 'bwrap'), body()))
+import { it, repositoryWith } from './project.js'
 
 describe('evolve', () => {
   it('takes a scenario from uncovered to a landed commit, telling every agent the contract', async () => {

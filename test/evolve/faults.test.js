@@ -1,12 +1,11 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, test, vi } from 'vitest'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { describe, expect, test } from 'vitest'
 import { serverWith } from '../support/project.js'
-import { needs } from '../support/tools.js'
-import { abort, agents, bash, CALCULATOR, codeFor, specWith } from './agents.js'
-import { repositoryWith } from './project.js'
+import { abort, agents, bash, CALCULATOR, codeFor, meeting, specWith } from './agents.js'
+import { it, repositoryWith } from './project.js'
 
-const it = (name, body) => test(name, (context) => (needs(context, 'bwrap'), body()))
 const THREE = { ...CALCULATOR, 'BDD.md': specWith(['Adds', 'Doubles', 'Twins']) }
 const WORK = ['src/doubles.js', 'test/doubles.test.js']
 const never = () => new Promise(() => {})
@@ -136,7 +135,8 @@ describe('a run that is killed', () => {
     const held = project.commit({ hold: '' })
     const landing = project.rehearse(['evolve'], (await serverWith(agents())).env)
     const temp = project.env.TMPDIR
-    await vi.waitUntil(() => readdirSync(temp).some((name) => existsSync(join(temp, name, 'held'))), 60_000)
+    const isHeld = () => readdirSync(temp).some((name) => existsSync(join(temp, name, 'held')))
+    while (!isHeld() && landing.child.exitCode === null) await sleep(20)
     landing.child.kill('SIGKILL')
     await landing
     expect(project.git('rev-parse', 'HEAD')).toBe(held)
@@ -160,11 +160,8 @@ describe('a run that is killed', () => {
 
 it('two runs at once never take the same scenario', async () => {
   const project = repositoryWith(THREE)
-  const planned = []
-  const plan = async ({ name }) => {
-    planned.push(name)
-    await vi.waitUntil(() => planned.length >= 2, 60_000)
-  }
+  const [planned, meet] = [[], meeting(2)]
+  const plan = ({ name }) => (planned.push(name), meet())
   const runs = await Promise.all([project.play({ plan }), project.play({ plan })])
   expect(runs.map(({ code }) => code)).toEqual([0, 0])
   expect(planned.sort()).toEqual(['Doubles', 'Twins'])

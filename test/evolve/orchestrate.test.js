@@ -1,9 +1,7 @@
-import { expect, test, vi } from 'vitest'
-import { needs } from '../support/tools.js'
-import { abort, bash, CALCULATOR, codeFor, specWith, write } from './agents.js'
-import { repositoryWith } from './project.js'
+import { expect, test } from 'vitest'
+import { abort, bash, CALCULATOR, codeFor, meeting, specWith, write } from './agents.js'
+import { it, repositoryWith } from './project.js'
 
-const it = (name, body) => test(name, (context) => (needs(context, 'bwrap'), body()))
 const withScenarios = (...names) =>
   repositoryWith({
     ...CALCULATOR,
@@ -12,12 +10,6 @@ const withScenarios = (...names) =>
   })
 const ordering = (...order) => ({ say: JSON.stringify({ order }) })
 const onMenu = (name) => write('src/menu.js', `export const menu = ['add', '${name}']\n`)
-
-/** Holds each caller until `count` have come, so that their work overlaps. */
-function meeting(count) {
-  let come = 0
-  return () => (come++, vi.waitUntil(() => come >= count, 60_000).then(() => undefined))
-}
 
 it('lands six scenarios with three agents, and sends the one in conflict back', async () => {
   const project = withScenarios(...'ABCDEF')
@@ -92,7 +84,10 @@ it('tests again after a clean rebase, and keeps out what fails together', async 
     ['orchestrate'],
   )
   expect(code).toBe(0)
-  expect(json.outcomes).toMatchObject([{ status: 'landed' }, { status: 'failed', phase: 'resolve' }])
+  expect(json.outcomes.map(({ status, phase }) => [status, phase]).sort()).toEqual([
+    ['failed', 'resolve'],
+    ['landed', undefined],
+  ])
   expect(project.changed()).toHaveLength(2)
 })
 

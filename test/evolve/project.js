@@ -1,13 +1,19 @@
 import { execFileSync, spawn } from 'node:child_process'
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { onTestFinished } from 'vitest'
+import { onTestFinished, test, vi } from 'vitest'
 import { folderWith, writeFiles } from '../support/folders.js'
 import { CHECKOUT, serverWith } from '../support/project.js'
-import { scrubbedEnv } from '../support/tools.js'
+import { needs, scrubbedEnv } from '../support/tools.js'
 import { agents, CALCULATOR } from './agents.js'
 
 const RECORDS = ['BDD_STATUS.md', 'JOURNAL.md', 'JOURNAL_INDEX.md', 'LEARNINGS.md']
+
+// One test may run a dozen commands, each of which starts git and a test runner many times. Only a hang should end it.
+vi.setConfig({ testTimeout: 600_000 })
+
+/** A test in which a model's commands run, and so need the sandbox. */
+export const it = (name, body) => test(name, (context) => (needs(context, 'bwrap'), body()))
 
 /** A user's repository with these files committed, in which the real commands run. */
 export function repositoryWith(files = CALCULATOR, baseEnv = {}) {

@@ -1,11 +1,9 @@
 import { rmSync } from 'node:fs'
-import { expect, test } from 'vitest'
+import { expect } from 'vitest'
 import { writeFiles } from '../support/folders.js'
-import { needs } from '../support/tools.js'
 import { CALCULATOR, codeFor, testFor } from './agents.js'
-import { repositoryWith } from './project.js'
+import { it, repositoryWith } from './project.js'
 
-const it = (name, body) => test(name, (context) => (needs(context, 'bwrap'), body()))
 const filesOf = (...calls) => Object.fromEntries(calls.map(({ input }) => [input.file_path, input.content]))
 
 function byHand(project) {

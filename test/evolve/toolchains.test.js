@@ -124,7 +124,6 @@ test.for([
 
 test.for(Object.keys(LANGUAGES))(
   'takes an empty %s project to a landed commit',
-  { timeout: 600_000 },
   async (language, context) => {
     const { programs, commands, red, green, files } = LANGUAGES[language]
     needs(context, 'bwrap', ...programs)

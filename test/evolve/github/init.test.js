@@ -1,13 +1,11 @@
 import { createHash } from 'node:crypto'
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { parse } from 'yaml'
 import { parseSpec } from '../../../src/evolve/spec/read.js'
 import { needs } from '../../support/tools.js'
 import { repositoryWith } from '../project.js'
-
-vi.setConfig({ testTimeout: 120_000 })
 
 const WORKFLOW = '.github/workflows/rehearsal-evolve.yml'
 const COMMAND = '.claude/commands/evolve.md'
