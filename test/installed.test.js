@@ -1,12 +1,22 @@
-import { execFileSync } from 'node:child_process'
-import { mkdtempSync, rmSync } from 'node:fs'
+import { execFile } from 'node:child_process'
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { promisify } from 'node:util'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { NODE_PACKAGE, packInto } from '../scripts/pack.js'
 import { writeFiles } from './support/folders.js'
-import { configWith, inRoles, projectAt, running, serverWith } from './support/project.js'
-import { needs } from './support/tools.js'
+import {
+  CHECKOUT,
+  configWith,
+  inRoles,
+  projectAt,
+  reportsOf,
+  running,
+  serverWith,
+} from './support/project.js'
+import { needs, scrubbedEnv } from './support/tools.js'
 
 const MODELS = { Given: 'claude-given', When: 'claude-when', Then: 'claude-then', Finally: 'claude-finally' }
 
@@ -41,25 +51,52 @@ Then('the workspace has {int} text file', function (count: number) {
 }
 
 const root = mkdtempSync(join(tmpdir(), 'installed-'))
-const npm = (cwd, ...args) => execFileSync('npm', args, { cwd, encoding: 'utf8', stdio: 'pipe' })
-let tarball
+const exec = promisify(execFile)
 
-beforeAll(() => void (tarball = packInto(join(root, 'copy'))))
+const folderOf = (name) => join(root, `${name} [a (b)]`)
+
+function install(name, ...packages) {
+  writeFiles(folderOf(name), { 'package.json': '{}' })
+  const options = ['--save-dev', '--prefer-offline', '--no-audit', '--no-fund']
+  return exec('npm', ['install', ...options, ...packages], { cwd: folderOf(name) })
+}
+
+/** A new repository with the working tree as its one commit. The checkout's own history plays no part. */
+async function gitUrl() {
+  const GIT_DIR = join(root, 'rehearsal.git')
+  const env = scrubbedEnv({ GIT_DIR, GIT_CONFIG_GLOBAL: '/dev/null' })
+  const git = (...args) => exec('git', args, { cwd: CHECKOUT, env })
+  await git('init', '-q', '--bare')
+  await git('--work-tree=.', 'add', '-A')
+  await git('--work-tree=.', '-c', 'user.name=T', '-c', 'user.email=t@example.com', 'commit', '-qm', 'All')
+  return `git+${pathToFileURL(GIT_DIR)}`
+}
+
+// Side by side, since npm builds a git dependency with all its development packages, which takes longest.
+beforeAll(async () => {
+  const fromGit = install('a git URL', await gitUrl())
+  const tarball = packInto(join(root, 'copy'))
+  await Promise.all([fromGit, install('the tarball', tarball, '@cucumber/cucumber@13', `${NODE_PACKAGE}@24`)])
+}, 900_000)
 afterAll(() => rmSync(root, { recursive: true, force: true }))
 
 describe.each([
-  ['Cucumber 12.9 on this Node', ['@cucumber/cucumber@12.9'], undefined],
-  [
-    'Cucumber 13 on Node 24',
-    ['@cucumber/cucumber@13', `${NODE_PACKAGE}@24`],
-    `node_modules/${NODE_PACKAGE}/bin/node`,
-  ],
-])('the packed tarball with %s', (name, packages, node) => {
-  const folder = join(root, `${name} [a (b)]`)
+  ['a git URL', 'the Cucumber that npm picks for this Node, which is 12.9 on Node 20', undefined],
+  ['the tarball', 'Cucumber 13 on Node 24', `node_modules/${NODE_PACKAGE}/bin/node`],
+])('installed from %s, with %s', (name, _, node) => {
+  const [newcomer, folder] = [folderOf(name), folderOf(`beside ${name}`)]
 
   beforeAll(() => {
     writeFiles(folder, FILES)
-    npm(folder, 'install', '--prefer-offline', '--no-audit', '--no-fund', tarball, ...packages)
+    symlinkSync(join(newcomer, 'node_modules'), join(folder, 'node_modules'))
+  })
+
+  test('init and its example need no key', async () => {
+    const npx = (...args) =>
+      exec('npx', ['--no', '--offline', '--', ...args], { cwd: newcomer, env: scrubbedEnv() })
+    await npx('rehearse', 'init')
+    const { stdout } = await npx('cucumber-js')
+    expect(reportsOf(newcomer, { code: 0, output: stdout }).verdicts).toEqual(['passed', 'passed'])
   })
 
   test.for([[[]], [['--parallel', '2']]])(
