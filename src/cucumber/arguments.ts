@@ -1,3 +1,4 @@
+import { basename } from 'node:path'
 import { parseArgs } from 'node:util'
 import { type Env, type Options, type RehearsalOptions } from '../options/options.js'
 import { resolveOptions } from '../options/resolve.js'
@@ -10,17 +11,23 @@ export interface Invocation {
   dryRun: boolean
   /** False when a formatter writes there for a program to read. */
   stdoutIsFree: boolean
+  /** The tag expressions that a scenario must all meet. */
+  tags: string[]
+  /** Whether it is one shard or a rerun, for which there may be nothing to do. */
+  isPart: boolean
 }
 
 /** A plugin is told nothing of the command line, so the little that matters here is read from it again. */
 export function readInvocation(given: RehearsalOptions, env: Env, args: string[]): Invocation {
-  const { values } = parseArgs({
+  const { values, positionals } = parseArgs({
     args,
     strict: false,
     options: {
       'world-parameters': { type: 'string', multiple: true },
       format: { type: 'string', short: 'f', multiple: true },
       'dry-run': { type: 'boolean', short: 'd' },
+      tags: { type: 'string', short: 't', multiple: true },
+      shard: { type: 'string' },
     },
   })
   const { cucumber = {} } = given
@@ -39,5 +46,9 @@ export function readInvocation(given: RehearsalOptions, env: Env, args: string[]
     options: resolveOptions(given, env, ...overrides),
     dryRun: Boolean(values['dry-run'] ?? cucumber.dryRun),
     stdoutIsFree: FOR_PEOPLE.includes((toStdout.at(-1) as string | undefined) ?? 'summary'),
+    tags: [cucumber.tags, values.tags].flat().filter((tags) => typeof tags === 'string'),
+    isPart:
+      Boolean(values.shard ?? cucumber.shard) ||
+      [cucumber.paths, positionals].flat().some((path) => basename(String(path)).startsWith('@')),
   }
 }

@@ -3,7 +3,7 @@ import type { Attachment, Envelope, TestCase, TestStepResult } from '@cucumber/m
   'resolution-mode': 'require',
 }
 import type { ScenarioResult, StepResult, TrialResult } from '../director/result.js'
-import type { ScenarioSource } from '../plan/source.js'
+import { headingOf, type ScenarioSource } from '../plan/source.js'
 import type { UserAttachment } from '../report/allure/folder.js'
 import { outcomeOf } from './cues.js'
 
@@ -132,7 +132,6 @@ function firstFault(steps: StepResult[]): (StepResult & { status: 'failed' | 'er
 
 /** A scenario that was left to plain Cucumber, or that Cucumber skipped. */
 function asSeen(attempt: Attempt, source: ScenarioSource): ScenarioResult {
-  const { name, feature, uri, line, tags } = source
   const steps = seenBy(attempt, source)
   const fault = firstFault(steps)
   const skipped = !fault && [...attempt.results.values()].some(({ status }) => status === Status.SKIPPED)
@@ -146,11 +145,7 @@ function asSeen(attempt: Attempt, source: ScenarioSource): ScenarioResult {
     ms: Date.now() - startedAt,
   }
   return {
-    name,
-    feature,
-    uri,
-    line,
-    tags,
+    ...headingOf(source),
     verdict: skipped ? 'skipped' : trial.verdict,
     message: fault?.message,
     trials: skipped ? [] : [trial],

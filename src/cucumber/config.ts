@@ -2,8 +2,10 @@ import { existsSync, readFileSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
 import { globSync } from 'tinyglobby'
 import { packagePath } from '../input/package.js'
+import { messageOf } from '../input/problem.js'
 import type { RehearsalOptions } from '../options/options.js'
 import { validateOptions } from '../options/schema.js'
+import type { PluginOptions } from './plugin.js'
 
 type Configuration = Record<string, unknown>
 
@@ -12,8 +14,8 @@ const SUPPORT_FOLDERS = ['features', 'step-definitions', 'support']
 
 /** A Cucumber profile that plays scenarios with agents: `export default rehearsal({ ... })` in cucumber.js. */
 export function rehearsal(options: RehearsalOptions = {}): Configuration {
-  const given = validateOptions(options, 'rehearsal()')
-  const theirs = options.cucumber ?? {}
+  const checked = check(options)
+  const theirs = checked.problem ? {} : (options.cucumber ?? {})
   const code = userCode(theirs)
   return merge(
     {
@@ -21,12 +23,21 @@ export function rehearsal(options: RehearsalOptions = {}): Configuration {
       // Unlike `import`, this takes a path that is no glob, and is loaded before any of the user's code.
       requireModule: [packagePath('dist/support.js'), ...(code.requireModule ?? [])],
       plugin: [pathToFileURL(packagePath('dist/plugin.js')).href],
-      pluginOptions: { rehearsal: { given } },
+      pluginOptions: { rehearsal: checked },
       // Progress is Rehearsal's to show, since it plays ahead of Cucumber.
       format: ['summary'],
     },
     theirs,
   )
+}
+
+/** The plugin reports a mistake, since Cucumber prints what a configuration file throws as a crash. */
+function check(options: RehearsalOptions): PluginOptions {
+  try {
+    return { given: validateOptions(options, 'rehearsal()') }
+  } catch (error) {
+    return { given: {}, problem: messageOf(error) }
+  }
 }
 
 function listOf(value: unknown): string[] {

@@ -10,11 +10,14 @@ import { addFinallyKeyword } from './internals.js'
 import { assertReadable, lostScenariosIn } from './lost-scenarios.js'
 import type { Loaded } from './project.js'
 import { RunReporter } from './run-reporter.js'
+import { Selection } from './selection.js'
 import { sourceOf } from './sources.js'
 import { plainCodeIn, supportIn, tagTest } from './user-support.js'
 
 export interface PluginOptions {
   given: RehearsalOptions
+  /** What is wrong with the options, if anything. */
+  problem?: string
   /** Set by a command that wants the scenarios and no run. */
   onLoaded?: (loaded: Loaded) => void
 }
@@ -26,11 +29,17 @@ const plugin: Plugin<PluginOptions> = {
   optionsKey: 'rehearsal',
   coordinator(context) {
     addFinallyKeyword()
-    const { onLoaded } = context.options
+    const { onLoaded, problem } = context.options
     context.on('paths:resolve', ({ sourcePaths }) => {
       for (const path of sourcePaths) assertReadable(path, context.environment.cwd)
     })
-    return onLoaded ? handOver(context, onLoaded) : conduct(context)
+    try {
+      if (problem) throw new Problem(problem)
+      return onLoaded ? handOver(context, onLoaded) : conduct(context)
+    } catch (error) {
+      if (onLoaded || !(error instanceof Problem)) throw error
+      return refuse(context, error)
+    }
   },
 }
 
@@ -38,15 +47,19 @@ export default plugin
 
 /** Marks Rehearsal's scenarios for its step definitions, and reports on all. */
 function conduct({ on, transform, options: { given }, environment: { cwd, env, stderr } }: Context) {
-  const { options, dryRun, stdoutIsFree } = readInvocation(given, env, process.argv.slice(2))
+  const invocation = readInvocation(given, env, process.argv.slice(2))
+  const { options, dryRun, stdoutIsFree } = invocation
+  const selection = new Selection(invocation)
   const isOurs = tagTest(options.only, 'the option "only"')
   const run = { projectRoot: cwd, runId: newRunId(), options }
   const reporter = dryRun
     ? undefined
     : new RunReporter(run, env, stdoutIsFree ? process.stdout : stderr, stderr)
   const lost = watchForLost(on, isOurs)
+  let isEmpty = true
 
   transform('pickles:order', (selected) => {
+    isEmpty = selected.length === 0
     reporter?.refuse(lost)
     if (lost.length > 0) return []
     const house = theHouse()
@@ -66,8 +79,16 @@ function conduct({ on, transform, options: { given }, environment: { cwd, env, s
     reporter?.begin(upcoming.size > 0 ? () => house.interrupt() : undefined)
     return marked
   })
+  on('message', (envelope) => selection.update(envelope))
   on('message', (envelope) => reporter?.update(envelope))
-  return () => reporter?.finish()
+  return () => reporter?.finish(isEmpty ? selection.whyEmpty()?.message : undefined)
+}
+
+/** Runs nothing and fails. Cucumber would bury what a plugin throws under two stack traces. */
+function refuse({ transform, environment: { stderr } }: Context, { message }: Problem) {
+  transform('pickles:order', () => [])
+  process.once('exit', () => (process.exitCode ||= 1))
+  return () => void stderr.write(`${message}\n`)
 }
 
 /** Gives a command the selected scenarios, and leaves Cucumber none. */

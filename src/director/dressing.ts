@@ -76,6 +76,8 @@ export class Dressing {
         return void (this.reference = findFixture(stage.projectRoot, setUp.name))
       case 'file':
         return this.write(setUp.path, setUp.content ?? '')
+      case 'variable':
+        return workspace.setVariable(setUp.name, setUp.value)
       case 'command':
         return this.run(setUp.command, signal)
     }

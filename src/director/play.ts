@@ -1,5 +1,6 @@
 import { formatPlace, messageAt } from '../input/problem.js'
 import { type Plan, problemsOf } from '../plan/plan.js'
+import { headingOf } from '../plan/source.js'
 import { chanceOfRed } from './chance.js'
 import type { ScenarioResult, TrialResult } from './result.js'
 import { asRetake } from './retake.js'
@@ -48,7 +49,7 @@ export async function playTrial(plan: Plan, stage: Stage, call: TrialCall): Prom
 }
 
 export function resultOf(plan: Plan, { verdict, finding, trials, surplus }: Decision): ScenarioResult {
-  const { name, feature, uri, line, tags } = plan.source
+  const { uri, line } = plan.source
   const shown = Math.max(
     0,
     trials.findIndex((trial) => trial.verdict === verdict),
@@ -56,11 +57,7 @@ export function resultOf(plan: Plan, { verdict, finding, trials, surplus }: Deci
   const lines = [finding && `${formatPlace({ file: uri, line })}: ${finding}`, trials[shown]?.message]
   const message = verdict === 'passed' ? undefined : lines.filter(Boolean).join('\n')
   return {
-    name,
-    feature,
-    uri,
-    line,
-    tags,
+    ...headingOf(plan.source),
     verdict,
     message,
     finding,

@@ -61,6 +61,7 @@ export class Tape {
       source: plan.source,
       trial: number,
       arm: plan.arm,
+      harness: plan.harness,
       steps: this.names,
       mode,
       workspace: bare,

@@ -1,22 +1,22 @@
-import { formatPlace, messageAt, messageOf } from '../input/problem.js'
-import { type Plan, type PlannedStep, problemsOf } from '../plan/plan.js'
+import { formatPlace, messageOf } from '../input/problem.js'
+import { type Plan, problemsOf } from '../plan/plan.js'
 import type { UserCode } from '../plan/user-code.js'
 import type { Verdict } from '../scorecard/scorecard.js'
 import { createWorkspace } from '../workspace/create.js'
-import { playAgent } from './agent-step.js'
 import { Dressing } from './dressing.js'
 import { furnish } from './furnish.js'
+import { narrate } from './narration.js'
 import { Papers } from './papers.js'
 import { TrialRecord } from './record.js'
 import type { StepResult, TrialResult } from './result.js'
-import { playScorecard } from './scorecard-step.js'
 import type { Stage } from './stage.js'
 import { advance, cued, IDLE, type StageEvent, type StageState } from './state.js'
-import type { Outcome, Take, TrialSet } from './take.js'
+import { playStep, stepResult, unplayed } from './step.js'
+import type { Outcome, TrialSet } from './take.js'
 import { Tape } from './tape.js'
 import { startClock } from './timekeeper.js'
 import type { TrialCall } from './trials.js'
-import { outcomeOfThrow, runUserCode } from './user-step.js'
+import { runUserCode } from './user-step.js'
 
 const NEVER = new AbortController().signal
 
@@ -97,8 +97,8 @@ export class Trial {
     const clock = startClock()
     // Finally runs whatever happened before, an interruption too.
     const signal = role === 'Finally' ? NEVER : this.signal
-    const outcome = await this.attempt({ set: this.set, step, index, signal }, byCucumber)
-    const result = (this.results[index] = this.resultOf(step, { ...outcome, ...clock() }))
+    const outcome = await playStep({ set: this.set, step, index, signal }, { world: this.world, byCucumber })
+    const result = (this.results[index] = stepResult(this.set, step, { ...outcome, ...clock() }))
     stage.report({ type: 'step-ended', trialId: this.id, step: result })
     this.send({ type: 'done', step: index, status: result.status })
     if (this.signal.aborted) this.abort()
@@ -137,85 +137,9 @@ export class Trial {
     } catch (error) {
       const message = `the ${keyword} hook at ${hook.location} failed: ${messageOf(error)}`
       const step = { role: 'Hook', keyword, text: hook.location, line: this.plan.source.line } as const
-      this.hookFaults.push(this.resultOf(step, { status: 'error', message, ...clock() }))
+      this.hookFaults.push(stepResult(this.set, step, { status: 'error', message, ...clock() }))
       return false
     }
-  }
-
-  private async attempt(take: Take, byCucumber?: () => Promise<Outcome>): Promise<Outcome> {
-    const { set, step, index, signal } = take
-    let outcome: Outcome = { status: 'error' }
-    try {
-      signal.throwIfAborted()
-      const isWork = step.role === 'When' && step.part.by !== 'scorecard' && step.part.by !== 'set-up'
-      set.dressing.readyFor(step)
-      if (isWork) await set.record.beginWhen()
-      outcome = await this.dispatch(take, byCucumber)
-      if (isWork) await set.record.endWhen()
-      if (isWork && set.record.work?.diff)
-        outcome.diff = set.papers.write(index, '.diff', set.record.work.diff)
-      if (step.role === 'Then') set.record.markJudged()
-    } catch (error) {
-      outcome = {
-        ...outcome,
-        status: 'error',
-        message: messageAt({ file: this.plan.source.uri, line: step.line }, error),
-      }
-    }
-    // A step that was cut off has shown nothing, whatever it made of that.
-    return signal.aborted
-      ? { ...outcome, status: 'error', message: messageOf(signal.reason), rows: undefined }
-      : outcome
-  }
-
-  private async dispatch(take: Take, byCucumber?: () => Promise<Outcome>): Promise<Outcome> {
-    const { part, role } = take.step
-    switch (part.by) {
-      case 'agent':
-        return playAgent(take, part)
-      case 'scorecard':
-        return playScorecard(take, part)
-      case 'set-up':
-        await take.set.tape.settingUp(take.index, part.setUp, () =>
-          take.set.dressing.apply(part.setUp, take.step.line, take.signal),
-        )
-        return { status: 'passed' }
-      case 'user':
-        return runUserCode(part.code, this.world, this.plan.options.limits.seconds, take.signal).then(
-          () => ({ status: 'passed' }),
-          (error) => outcomeOfThrow(role, error),
-        )
-      case 'cucumber':
-        return (
-          byCucumber?.() ?? { status: 'error', message: 'only cucumber-js can play a plain Cucumber step.' }
-        )
-      case 'nobody':
-        return { status: 'error', message: part.problem }
-    }
-  }
-
-  private resultOf(
-    { role, keyword, text, line }: Pick<StepResult, 'role' | 'keyword' | 'text' | 'line'>,
-    outcome: Outcome,
-  ): StepResult {
-    const file = this.plan.source.uri
-    const { message } = outcome
-    const placed =
-      message === undefined || message.startsWith(`${file}:`) ? message : `${file}:${line}: ${message}`
-    const result: StepResult = {
-      role,
-      keyword,
-      text,
-      line,
-      source: 'code',
-      ms: 0,
-      ...outcome,
-      message: placed,
-    }
-    // A check's evidence and a step's error can hold anything that a command printed.
-    const json = JSON.stringify(result)
-    const redacted = this.set.stage.redact(json)
-    return redacted === json ? result : (JSON.parse(redacted) as StepResult)
   }
 
   /** A failure stands whatever else went wrong: it was seen. */
@@ -241,30 +165,4 @@ export class Trial {
       this.set.stage.log.info(this.id, line)
     }
   }
-}
-
-function unplayed({ role, keyword, text, line, part }: PlannedStep): StepResult {
-  const outcome =
-    part.by === 'nobody'
-      ? ({ status: 'error', message: part.problem } as const)
-      : ({ status: 'skipped' } as const)
-  return { role, keyword, text, line, source: 'code', ms: 0, ...outcome }
-}
-
-/** The lines of the Stage Director's log that a change of state gives. */
-function narrate(before: StageState, after: StageState, steps: PlannedStep[]): string[] {
-  const changed = after.actors.flatMap((actor, index) => {
-    const was = before.actors[index]?.state
-    return actor.state === was || actor.state === 'preparing' ? [] : [{ ...actor, index, was }]
-  })
-  const name = (index: number) => `step ${index + 1} (${steps[index]?.role}: ${steps[index]?.text})`
-  return [
-    ...changed
-      .filter(({ was, state }) => was === 'preparing' && state !== 'skipped')
-      .map(({ index }) => `${name(index)} is prepared`),
-    ...changed
-      .filter(({ state }) => state !== 'waiting' && state !== 'acting')
-      .map(({ index, state }) => `${name(index)} ended: ${state}`),
-    ...changed.filter(({ state }) => state === 'acting').map(({ index }) => `${name(index)} is cued`),
-  ]
 }

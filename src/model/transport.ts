@@ -1,5 +1,4 @@
-import { type IncomingHttpHeaders, request as httpRequest } from 'node:http'
-import { request as httpsRequest } from 'node:https'
+import type { IncomingHttpHeaders } from 'node:http'
 import type { Watch } from './watch.js'
 
 const MAX_BODY_MEGABYTES = 64
@@ -12,6 +11,13 @@ interface Answer {
   body: string
 }
 
+interface Posting {
+  headers: Iterable<[string, string]>
+  body: string
+  watch: Watch
+  signal?: AbortSignal
+}
+
 /** An answer with a status other than 2xx. */
 export class HttpFailure extends Error {
   constructor(readonly answer: Answer) {
@@ -20,10 +26,13 @@ export class HttpFailure extends Error {
 }
 
 /** It follows no redirect, so a key goes only where the user sent it. */
-function exchange(url: string, { method, headers, body, signal, watch }: RequestInit & { watch: Watch }) {
-  const send = url.startsWith('https:') ? httpsRequest : httpRequest
+function exchange(url: string, { headers, body, signal, watch }: Posting) {
+  // To import either would load all of Node's fetch with it.
+  const { request: send } = url.startsWith('https:')
+    ? process.getBuiltinModule('node:https')
+    : process.getBuiltinModule('node:http')
   return new Promise<Answer>((resolve, reject) => {
-    const outgoing = send(url, { method, headers: Object.fromEntries(headers as Headers) }, (incoming) => {
+    const outgoing = send(url, { method: 'POST', headers: Object.fromEntries(headers) }, (incoming) => {
       watch.software = incoming.headers.server
       const chunks: Buffer[] = []
       let bytes = 0
@@ -40,7 +49,7 @@ function exchange(url: string, { method, headers, body, signal, watch }: Request
       })
     })
     const hangUp = (why: string) => outgoing.destroy(new Error(why))
-    outgoing.on('error', reject).end(wellFormed(body as string))
+    outgoing.on('error', reject).end(wellFormed(body))
     signal?.addEventListener('abort', () => hangUp('the reply did not end'))
     watch.onCancel(() => hangUp('the call was cancelled'))
   })
@@ -60,7 +69,7 @@ let noHeaders: Headers | undefined
  * leave out bodies that are not in its vendor's shape.
  */
 async function fetchWhole(url: unknown, init?: RequestInit): Promise<Response> {
-  const answer = await exchange(String(url), init as RequestInit & { watch: Watch })
+  const answer = await exchange(String(url), init as RequestInit & Posting)
   return { ok: true, status: 200, headers: (noHeaders ??= new Headers()), answer } as unknown as Response
 }
 
@@ -87,7 +96,15 @@ export function replaceHeaders(
 /** The body of the answer. Rejects with an HttpFailure, or with the SDK's error for a connection that failed. */
 export async function post(client: Client, path: string, body: object, watch: Watch): Promise<string> {
   const response = await client.post(path, { body, fetchOptions: { watch } }).asResponse()
-  const { answer } = response as Response & { answer: Answer }
+  return bodyOf((response as Response & { answer: Answer }).answer)
+}
+
+/** The same for a request that somebody else wrote. */
+export async function postAsItIs(url: string, posting: Posting): Promise<string> {
+  return bodyOf(await exchange(url, posting))
+}
+
+function bodyOf(answer: Answer): string {
   if (answer.status >= 300) throw new HttpFailure(answer)
   return answer.body
 }

@@ -38,12 +38,12 @@ export function assertCoherent({ steps, source, harness }: Plan): void {
   }
   for (const [index, { part, line }] of steps.entries()) {
     if (first < 0 || index < first || part.by !== 'set-up') continue
-    if (!isGuiding(part.setUp) && !['mcp-servers', 'start-in'].includes(part.setUp.kind)) continue
+    if (!isGuiding(part.setUp) && !['mcp-servers', 'start-in', 'variable'].includes(part.setUp.kind)) continue
     const next = steps
       .slice(index)
       .find((step) => step.role === 'When' && step.part.by !== 'set-up' && step.part.by !== 'scorecard')?.part
     const place = { file: source.uri, line }
-    if (!next && part.setUp.kind !== 'start-in' && part.setUp.kind !== 'gateway')
+    if (!next && !['start-in', 'gateway', 'variable'].includes(part.setUp.kind))
       throw new Problem('this step comes after the agent has finished.', 'Move it above the When.', place)
     if (next?.by === 'agent' && !next.fresh && harness !== 'builtin') {
       throw new Problem(

@@ -7,13 +7,15 @@ import type { Casting } from './casting.js'
 import type { AgentPart, Part, Plan, ScorecardPart } from './plan.js'
 import { attachedTexts, LONGEST_STEP, promptOf } from './prompt.js'
 import { findingsIn, repliesIn } from './script-replies.js'
-import { SET_UPS, type SetUp } from './set-up.js'
+import { OTHER_WORDS, SET_UPS, type SetUp } from './set-up.js'
 import type { StepSource } from './source.js'
 
 type Context = Pick<Plan, 'source' | 'options' | 'harness' | 'shouldFail'> & { casting: Casting }
 
 const CLOSING = /^we should see that\b[\s:,]*/i
 const NEW_AGENT = /^(a (new|fresh|second|different)|another) agent\b/i
+
+const QUOTED_COMMAND = /\b(?:asked|told|prompted with|given|sent):? ["“](\/[\w:-]+)[\s"”]/
 
 /** The first that matches performs a step: the user's own code, a built-in step, the role's model. */
 export function partFor(step: StepSource, context: Context): Part {
@@ -38,7 +40,8 @@ export function partFor(step: StepSource, context: Context): Part {
     assertBare(step)
     return scorecardPart(step, context)
   }
-  const meant = SET_UPS.nearMiss(step.text) ?? CHECKS.nearMiss(step.text)
+  const other = step.role === 'Given' ? OTHER_WORDS.match(step.text) : undefined
+  const meant = other ?? SET_UPS.nearMiss(step.text) ?? CHECKS.nearMiss(step.text)
   if (meant) throw new Problem('this is almost a built-in step.', `Did you mean: ${meant}`)
   return step.role === 'Then' ? scorecardPart(step, context) : agentPart(step, context)
 }
@@ -59,7 +62,7 @@ function completed(setUp: SetUp, step: StepSource, { harness, casting }: Context
     )
   }
   casting.assertSettable(setUp, harness)
-  if (setUp.kind !== 'file') {
+  if (setUp.kind !== 'file' || setUp.content !== undefined) {
     assertBare(step)
     return setUp
   }
@@ -71,6 +74,11 @@ function completed(setUp: SetUp, step: StepSource, { harness, casting }: Context
 
 function agentPart(step: StepSource, { source, options, casting }: Context): AgentPart {
   const prompt = promptOf(step, source.uri, casting.projectRoot)
+  const [, command] = (prompt === step.text && QUOTED_COMMAND.exec(prompt)) || []
+  if (command) {
+    const what = `the whole sentence would be the prompt, so ${command} would not be invoked.`
+    throw new Problem(what, 'Put the prompt alone under the step, between two lines of """.')
+  }
   const cast = casting.cast(step.role, options)
   const part: AgentPart = { by: 'agent', cast, prompt, fresh: NEW_AGENT.test(step.text) }
   if (cast.provider !== 'script') return part

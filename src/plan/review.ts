@@ -30,7 +30,7 @@ export function reviewPlan(plan: Plan): PlanReview {
   const { name, uri, line } = plan.source
   const idle =
     `${formatPlace({ file: uri, line })}: an agent that does nothing would pass.\n` +
-    'Add a required row that only the finished work meets, such as: the command "npm test" succeeds'
+    'Add a required row that only the finished work meets, such as: the agent changes "src/**", or the agent says "…"'
   return {
     name,
     uri,

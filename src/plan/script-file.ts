@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { type Place, Problem } from '../input/problem.js'
 import { nearest } from '../input/suggest.js'
+import { isRecord } from '../model/adapter.js'
 import { readYaml } from './script-yaml.js'
 import type { ScenarioSource, StepSource } from './source.js'
 
@@ -15,10 +16,6 @@ export interface ScriptEntry {
 }
 
 type Mapping = Record<string, unknown>
-
-export function isMapping(value: unknown): value is Mapping {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-}
 
 function keyOf(mapping: Mapping, names: (string | undefined)[]): string | undefined {
   const plain = (text: string) =>
@@ -51,7 +48,7 @@ export class ScriptFile {
       )
     }
     const { content, lineOf } = readYaml(projectRoot, file)
-    if (!isMapping(content))
+    if (!isRecord(content))
       throw new Problem('the script names no scenario.', 'Begin with "<scenario name>:".', { file })
     const { version = SCRIPT_VERSION, ...scenarios } = content
     if (version !== SCRIPT_VERSION) {
@@ -79,8 +76,8 @@ export class ScriptFile {
     ]
     for (const section of [own, shared].filter((key) => key !== undefined)) {
       const steps = withExamples(this.scenarios[section], scenario.outline?.values)
-      const key = isMapping(steps) ? keyOf(steps, names) : undefined
-      if (!isMapping(steps) || key === undefined) continue
+      const key = isRecord(steps) ? keyOf(steps, names) : undefined
+      if (!isRecord(steps) || key === undefined) continue
       return {
         value: steps[key],
         placeOf: (part) => ({
@@ -91,7 +88,7 @@ export class ScriptFile {
     }
     const meant = own === undefined ? nearest(scenario.name, Object.keys(this.scenarios), 4) : undefined
     throw new Problem(
-      `"${this.file}" has no replies for this step.`,
+      `no built-in step matches this one, so a model plays it, and "${this.file}" has no replies for it.`,
       meant
         ? `Its scenario "${meant}" should be named "${scenario.name}".`
         : `Add them under "${scenario.name}", then "${byRole ? step.role : step.text}".`,

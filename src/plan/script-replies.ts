@@ -1,9 +1,10 @@
 import { type Place, Problem } from '../input/problem.js'
 import { didYouMean, nearest } from '../input/suggest.js'
+import { isRecord } from '../model/adapter.js'
 import type { ScriptedReply } from '../model/script.js'
 import type { ScriptedFinding } from '../scorecard/judge/scripted.js'
 import type { Row } from '../scorecard/scorecard.js'
-import { isMapping, type ScriptEntry } from './script-file.js'
+import type { ScriptEntry } from './script-file.js'
 
 /** The input that a tool's bare value stands for. */
 const SHORTHAND: Record<string, string | undefined> = {
@@ -41,7 +42,7 @@ function readReply(reply: unknown, place: () => Place): ScriptedReply {
       place(),
     )
   }
-  if (!isMapping(reply)) {
+  if (!isRecord(reply)) {
     throw new Problem(
       'this is not a reply.',
       'Write "- say: some text", or a call such as "- Bash: npm test".',
@@ -62,7 +63,13 @@ function readCall(tool: string, input: unknown, place: () => Place) {
   const meant = nearest(tool, REPLY_KEYS, 1)
   if (meant && meant !== tool)
     throw new Problem(`there is no tool "${tool}".`, `Did you mean "${meant}"?`, place())
-  if (isMapping(input)) return { tool, input }
+  if (isRecord(input) && ['Read', 'Write', 'Edit'].includes(tool) && !('file_path' in input))
+    throw new Problem(
+      `the input of "${tool}" has no file_path.`,
+      `Write "${tool}: { file_path: a.txt }".`,
+      place(),
+    )
+  if (isRecord(input)) return { tool, input }
   const field = SHORTHAND[tool]
   if (field && typeof input === 'string') return { tool, input: { [field]: input } }
   const remedy = field
@@ -73,7 +80,7 @@ function readCall(tool: string, input: unknown, place: () => Place) {
 
 /** The judge's findings by characteristic. Every judged row must have one. */
 export function findingsIn({ value, placeOf }: ScriptEntry, judged: Row[]): Record<string, ScriptedFinding> {
-  const written = isMapping(value) ? value : {}
+  const written = isRecord(value) ? value : {}
   const missing = judged.find((row) => !Object.hasOwn(written, row.characteristic))?.characteristic
   if (missing !== undefined) {
     const meant = nearest(missing, Object.keys(written), 4)
@@ -88,7 +95,7 @@ export function findingsIn({ value, placeOf }: ScriptEntry, judged: Row[]): Reco
 function readFinding(finding: unknown, place: () => Place): ScriptedFinding {
   if (finding === 'met' || finding === 'unmet') return { met: finding === 'met' }
   if (typeof finding === 'number') return { score: finding }
-  if (!isMapping(finding) || !('met' in finding || 'score' in finding)) {
+  if (!isRecord(finding) || !('met' in finding || 'score' in finding)) {
     throw new Problem(
       'this is not a finding.',
       'Write met, unmet, a score, or { met: true, quote: "…" }.',

@@ -50,10 +50,26 @@ export function assertSettable(setUp: SetUp, harness: HarnessName, site: Site): 
       return assertInWorkspace(setUp.path)
     case 'start-in':
       return assertInWorkspace(setUp.dir)
+    case 'variable':
+      return assertSettableVariable(setUp.name)
     case 'command':
       if (setUp.command.trim() === '')
         throw new Problem('the command is empty.', 'Write it between the quotes.')
   }
+}
+
+/** These steer the sandbox, the runner's own git or a client, and not just the agent's commands. */
+const RESERVED =
+  /^(HOME|PATH|TMPDIR|ENV|SHELL(OPTS)?|BASHOPTS|(BASH|LD|DYLD|GIT|ANTHROPIC|CLAUDE|CODEX|OPENAI|BUN)_.*|NODE_OPTIONS|\w+_PROXY)$/i
+
+function assertSettableVariable(name: string): void {
+  if (!/^[A-Za-z_]\w*$/.test(name))
+    throw new Problem(`"${name}" cannot name a variable.`, 'Use letters, digits and underscores.')
+  if (RESERVED.test(name))
+    throw new Problem(
+      `the variable ${name} is the harness's own.`,
+      "Set it in a script of the fixture's, or in a gateway.",
+    )
 }
 
 function assertExists(projectRoot: string, path: string): void {

@@ -10,6 +10,7 @@ export type SetUp =
   | { kind: 'reference'; name: string }
   | { kind: 'file'; path: string; content?: string }
   | { kind: 'command'; command: string }
+  | { kind: 'variable'; name: string; value: string }
 
 export const SET_UPS = new Phrasebook<SetUp>([
   ['the fixture {string}', (name: string) => ({ kind: 'fixture', name })],
@@ -33,7 +34,30 @@ export const SET_UPS = new Phrasebook<SetUp>([
   ['the MCP servers {string}', (path: string) => ({ kind: 'mcp-servers', path })],
   ['the reference {string}', (name: string) => ({ kind: 'reference', name })],
   ['a file {string} with:', (path: string) => ({ kind: 'file', path })],
+  [
+    'a file {string} containing {string}',
+    (path: string, text: string) => ({ kind: 'file', path, content: `${text}\n` }),
+  ],
   ['the command {string} has run', (command: string) => ({ kind: 'command', command })],
+  [
+    'the environment variable {string} is {string}',
+    (name: string, value: string) => ({ kind: 'variable', name, value }),
+  ],
+])
+
+const asGuidance = () => 'the guidance "<its path>"'
+
+/** What people write for a set-up step, and its own wording. A model would make something of it, at a cost. */
+export const OTHER_WORDS = new Phrasebook<string>([
+  ['the skill/instructions {string}( is installed)', asGuidance],
+  ['the {string} skill( is installed)', asGuidance],
+  ['the {string} fixture', (name: string) => `the fixture "${name}"`],
+  ['the command {string} has been run', (command: string) => `the command "${command}" has run`],
+  ['the command {string} was run', (command: string) => `the command "${command}" has run`],
+  [
+    'the (environment )variable {string} is set to {string}',
+    (name: string, value: string) => `the environment variable "${name}" is "${value}"`,
+  ],
 ])
 
 /** The set-up steps that bring in what an experiment varies: words for the agent, and the code that hems it in. */

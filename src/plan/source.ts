@@ -36,3 +36,8 @@ export interface ScenarioSource {
   /** Whether a hook imported from Cucumber applies to it. */
   plainHooks: boolean
 }
+
+/** What every report says of a scenario, whatever came of it. */
+export function headingOf({ name, feature, uri, line, tags }: ScenarioSource) {
+  return { name, feature, uri, line, tags }
+}

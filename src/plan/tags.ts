@@ -1,5 +1,6 @@
 import { Problem } from '../input/problem.js'
 import { nearest } from '../input/suggest.js'
+import { ALIASES } from '../model/providers.js'
 import { MAX_TRIALS, type Options, type RehearsalOptions, ROLES } from '../options/options.js'
 import { withOptions } from '../options/resolve.js'
 import { validateOptions } from '../options/schema.js'
@@ -49,6 +50,8 @@ function readTag(tag: string): [string, string][] {
   if (!(name in TAGS)) {
     const [, unparted] = /^(@trials|@pass-rate|@reliable)[-_(]?\d/.exec(name) ?? []
     if (unparted) throw new Problem(`there is no tag ${tag}.`, `Write it as ${unparted}:${TAGS[unparted]}.`)
+    if (name === '@model' && (Object.hasOwn(ALIASES, value ?? '') || /^(claude|gpt)-/.test(value ?? '')))
+      throw new Problem(`there is no tag ${tag}.`, `Name the role that it plays, as in @when:${value}.`)
     // A short tag such as @team:web is somebody's own, however near it comes to one of ours.
     const alike = Object.keys(TAGS).filter((known) => known.length > 6 && !TAGS[known] === !value)
     const meant = nearest(name, alike, name.length > 9 ? 2 : 1)

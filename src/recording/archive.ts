@@ -1,5 +1,6 @@
 import { posix, resolve } from 'node:path'
 import type { Backstage } from '../agent/agent.js'
+import type { HarnessName } from '../options/options.js'
 import type { Site } from '../workspace/workspace.js'
 import { variableInput } from './harness-inputs.js'
 import { digestOf, type Key } from './inputs.js'
@@ -13,6 +14,18 @@ export const ARMS_FOLDER = '@arms'
 export interface ArchiveSettings {
   /** Relative to the project root, or absolute. Default: `recordings`. */
   recordingsFolder?: string
+}
+
+/** Whose recordings a file holds. */
+export interface ReelFacts {
+  source: Named
+  trial: number
+  /** Of the agent under test. Each has files of its own, so that one suite can be recorded in all. */
+  harness: HarnessName
+  /** Keeps an experiment's arm apart from every other, and from ordinary runs. It may be any text. */
+  arm?: string
+  /** The name of every step that could be recorded, in order. */
+  steps: readonly string[]
 }
 
 /** A run's recordings, and all that its trials need work out only once. */
@@ -35,12 +48,12 @@ export class Archive {
     this.names = new ScenarioNames(site.projectRoot)
   }
 
-  /** `arm` keeps an experiment's arm apart from every other, and from ordinary runs. It may be any text. */
-  reelFor(source: Named, trial: number, steps: readonly string[], arm?: string): Reel {
+  reelFor({ source, trial, steps, arm, harness }: ReelFacts): Reel {
     const folder = arm === undefined ? this.folder : posix.join(this.folder, ARMS_FOLDER, safeName(arm))
     const { title, example, stem } = this.names.of(source)
     const heading = { feature: source.uri, scenario: title, example, trial }
-    return new Reel(this.site.projectRoot, posix.join(folder, `${stem}.${trial}.json`), heading, steps)
+    const file = `${stem}.${trial}${harness === 'builtin' ? '' : `.${harness}`}.json`
+    return new Reel(this.site.projectRoot, posix.join(folder, file), heading, steps)
   }
 
   once<Value>(what: unknown[], make: () => Value): Value {

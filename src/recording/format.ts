@@ -1,5 +1,6 @@
 import { oneLine } from '../input/escape.js'
 import { messageOf } from '../input/problem.js'
+import { isRecord } from '../model/adapter.js'
 import type { Ending, TranscriptEvent } from '../transcript/events.js'
 import { digestOf, type Inputs, type Key } from './inputs.js'
 
@@ -71,11 +72,9 @@ export function formatTrialFile(heading: Heading, recordings: readonly Recording
   return `${JSON.stringify({ rehearsal: VERSION, ...heading, recordings }, null, 2)}\n`
 }
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value)
 const isText = (value: unknown): value is string => typeof value === 'string'
-const isInputs = (value: unknown) => isObject(value) && Object.values(value).every(isText)
-const isKey = (value: unknown) => isObject(value) && isInputs(value.inputs) && isInputs(value.machine)
+const isInputs = (value: unknown) => isRecord(value) && Object.values(value).every(isText)
+const isKey = (value: unknown) => isRecord(value) && isInputs(value.inputs) && isInputs(value.machine)
 const isListOf = (value: unknown, test: (item: unknown) => boolean) =>
   value === undefined || (Array.isArray(value) && value.every(test))
 
@@ -88,7 +87,7 @@ export function parseTrialFile(text: string): TrialFile {
     const why = /^<{7} /m.test(text) ? 'it holds a merge conflict' : oneLine(messageOf(error), 100)
     return { recordings: [], damage: why }
   }
-  const { rehearsal, feature, scenario, example, trial, recordings } = isObject(data) ? data : ({} as never)
+  const { rehearsal, feature, scenario, example, trial, recordings } = isRecord(data) ? data : ({} as never)
   if (typeof rehearsal === 'number' && rehearsal > VERSION) return { recordings: [], laterVersion: rehearsal }
   const isHeaded =
     isText(feature) && isText(scenario) && typeof trial === 'number' && isListOf(example, isText)
@@ -104,7 +103,7 @@ export function parseTrialFile(text: string): TrialFile {
 }
 
 function faultOf(value: unknown): string | undefined {
-  const { step, seal, ...rest } = isObject(value) ? value : ({} as never)
+  const { step, seal, ...rest } = isRecord(value) ? value : ({} as never)
   if (!isText(step) || seal !== digestOf(rest)) return 'it was changed after it was made'
   const { recordedAt, events, skills = {}, commands, changes, replies, lookups } = rest
   const isWhole =
@@ -115,18 +114,18 @@ function faultOf(value: unknown): string | undefined {
     (commands === undefined || isKey(commands)) &&
     isTranscript(events) &&
     isListOf(changes, isChange) &&
-    isListOf(replies, (reply) => isObject(reply) && isObject(reply.ending)) &&
-    isListOf(lookups, (lookup) => isObject(lookup) && isObject(lookup.input))
+    isListOf(replies, (reply) => isRecord(reply) && isRecord(reply.ending)) &&
+    isListOf(lookups, (lookup) => isRecord(lookup) && isRecord(lookup.input))
   return isWhole ? unsafeAmong((changes ?? []) as FileChange[]) : 'a part of it is missing or malformed'
 }
 
 function isTranscript(events: unknown): boolean {
-  if (!Array.isArray(events) || !events.every(isObject)) return false
-  return events[0]?.type === 'start' && events.at(-1)?.type === 'end' && isObject(events.at(-1)?.ending)
+  if (!Array.isArray(events) || !events.every(isRecord)) return false
+  return events[0]?.type === 'start' && events.at(-1)?.type === 'end' && isRecord(events.at(-1)?.ending)
 }
 
 function isChange(change: unknown): boolean {
-  if (!isObject(change)) return false
+  if (!isRecord(change)) return false
   const { path, kind, mode = '644', lines, base64, target } = change
   const hasContent = lines === undefined ? isText(base64) : isListOf(lines, isText)
   return (

@@ -18,8 +18,7 @@ export const CLIENT_VERSION = "the client's version"
 /** Who plays, where, and within which limits. With `offline`, no client is asked for its version. */
 export async function castInputs(brief: Brief, archive: Archive, offline: boolean): Promise<Key> {
   const { env } = archive.site
-  const { cast, effort, limits, instructions = '', tools = [], output, tuning } = brief
-  const { harness } = brief
+  const { cast, harness, effort, limits, instructions = '', tools = [], output, tuning } = brief
   const endpoint = archive.once(['endpoint', cast.provider], () =>
     shownEndpoint(
       cast.provider === 'claude-code' ? (env.ANTHROPIC_BASE_URL ?? '') : endpointOf(cast, env).baseUrl,

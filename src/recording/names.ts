@@ -20,7 +20,7 @@ export interface ScenarioName {
   stem: string
 }
 
-export const TRIAL_FILE = /^(.*-[0-9a-f]{10})\.(\d+)\.json$/
+export const TRIAL_FILE = /^(.*-[0-9a-f]{10})\.\d+(\.[a-z-]+)?\.json$/
 
 function slugOf(text: string): string {
   const words =

@@ -5,12 +5,11 @@ import type { TranscriptEvent } from '../transcript/events.js'
 import { findFixture } from '../workspace/fixture.js'
 import { attempt } from '../workspace/paths.js'
 import type { Workspace } from '../workspace/workspace.js'
-import type { Archive } from './archive.js'
+import type { Archive, ReelFacts } from './archive.js'
 import { Unrecordable } from './capture.js'
 import { type Recording, sealed } from './format.js'
 import { differences, digestOf, type Inputs, type Key, listDifferences } from './inputs.js'
 import { digestOfTree } from './inventory.js'
-import type { Named } from './names.js'
 import { Premises } from './premises.js'
 import type { Reel } from './reel.js'
 import { digestOfProjectFile } from './setting-inputs.js'
@@ -40,16 +39,12 @@ export interface SetUpFacts {
   ref?: string
   preparedBy?: string
   command?: string
+  value?: string
   /** A gateway's, on this machine. */
   path?: string
 }
 
-export interface TrialFacts {
-  source: Named
-  trial: number
-  arm?: string
-  /** The name of every step that could be recorded, in order. */
-  steps: readonly string[]
+export interface TrialFacts extends ReelFacts {
   mode: Exclude<RecordingMode, 'off'>
   workspace: Workspace
 }
@@ -74,13 +69,12 @@ export class Recorder {
   }
 
   private get reel(): Reel {
-    const { source, trial, steps, arm } = this.facts
-    return (this.opened ??= this.archive.reelFor(source, trial, steps, arm))
+    return (this.opened ??= this.archive.reelFor(this.facts))
   }
 
   /** Runs a set-up step, and notes what it brings. */
   async settingUp(
-    { kind, name, ref, preparedBy, command, path }: SetUpFacts,
+    { kind, name, ref, preparedBy, command, value, path }: SetUpFacts,
     work: () => Promise<void>,
   ): Promise<void> {
     const { archive, premises, setUp } = this
@@ -88,6 +82,7 @@ export class Recorder {
     await (kind === 'command' ? premises.origins.during('installed', work) : work())
     if (kind === 'gateway' && path)
       setUp[`the gateway ${basename(path)}`] = archive.once(['file', path], () => digestOfProjectFile(path))
+    if (kind === 'variable') setUp[`the scenario's variable ${name}`] = digestOf(value)
     if (kind === 'fixture' && name) this.fixtures.push(name)
     if (kind === 'fixture' || kind === 'repository')
       await premises.origins.stocked(JSON.stringify([kind, name, ref, preparedBy]), preparedBy !== undefined)

@@ -38,7 +38,7 @@ export class ProgressState {
     const { cost, totals } = this.tally
     const spent = totalTokens(this.spentInSteps.usage) > totalTokens(cost.usage) ? this.spentInSteps : cost
     return [
-      `${this.count()} scenarios`,
+      this.planned + this.ended > 0 && `${this.count()} scenarios`,
       formatCounts(totals),
       formatDuration(Date.now() - this.startedAt),
       totalTokens(spent.usage) > 0 && formatCost(spent),

@@ -81,6 +81,10 @@ export class FolderWorkspace implements Workspace {
     if (!this.boundary.programs.includes(folder)) this.boundary.programs.push(folder)
   }
 
+  setVariable(name: string, value: string): void {
+    this.launcher.variables[name] = value
+  }
+
   hideFromGit(paths: readonly string[]): void {
     this.history.hidden.push(...paths.map((path) => posix.normalize(path).replace(/\/$/, '')))
   }

@@ -19,6 +19,8 @@ type Options = CommandOptions & LaunchOptions & { cwd: string }
 /** Starts programs within one workspace's boundary. */
 export class Launcher {
   distrusted = false
+  /** What the scenario has set. */
+  readonly variables: Record<string, string> = {}
 
   constructor(readonly boundary: Boundary) {}
 
@@ -78,6 +80,7 @@ export class Launcher {
     const passed = site.sandbox === 'off' ? [] : site.sandbox.env
     return {
       ...inheritedEnv(site.env, { network: this.hasNetwork(options), passed }),
+      ...this.variables,
       HOME: seen.home,
       TMPDIR: seen.tmp,
       PATH: [...programMounts.map(({ at }) => at).reverse(), this.machinePath].join(delimiter),

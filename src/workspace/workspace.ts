@@ -78,6 +78,8 @@ export interface Workspace {
   startIn(dir: string): void
   /** Puts a folder's programs first on the PATH of later commands, read-only. */
   addToPath(folder: string): void
+  /** Sets a variable for later commands. */
+  setVariable(name: string, value: string): void
   /** Leaves these paths, relative to the root, out of `git status`. */
   hideFromGit(paths: readonly string[]): void
   /** From now on no command runs outside the sandbox: a model or a recording has had a hand in the files. */

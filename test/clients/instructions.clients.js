@@ -4,7 +4,7 @@ import { CLAUDES, LIVE, stage, write } from './real.js'
 const MARK = 'Answer in haiku.'
 
 describe.for(LIVE)('%s', (who) => {
-  test.for(['CLAUDE.md', 'AGENTS.md', '.claude/CLAUDE.md', '.claude/rules/style.md'])(
+  test.for(['CLAUDE.md', 'AGENTS.md', 'CLAUDE.local.md', '.claude/CLAUDE.md', '.claude/rules/style.md'])(
     'is given %s when it is the only guidance, and says so',
     async (file) => {
       const { act, sent } = await stage(who, {
@@ -18,6 +18,13 @@ describe.for(LIVE)('%s', (who) => {
       expect(loaded).toContain(`instructions ${who === 'Codex' ? 'AGENTS.md' : file}`)
     },
   )
+
+  test('is given what a CLAUDE.md imports from an AGENTS.md', async () => {
+    const project = { 'CLAUDE.md': 'Be brief.\n@AGENTS.md', 'AGENTS.md': MARK }
+    const { act, sent } = await stage(who, { project, guidance: ['CLAUDE.md'] })
+    expect((await act()).ending).toMatchObject({ kind: 'finished' })
+    expect(sent()).toContain(MARK)
+  })
 })
 
 test.for(CLAUDES)("%s records a fixture's own instructions, and only those that it loads", async (who) => {

@@ -50,6 +50,11 @@ test.for([
       `${options.harness} ${first.stepsOf()[2].clientVersion} at ${suite.server.url}`,
     )
 
+    const [own] = suite.recordings()
+    await suite.run({ ...env, REHEARSAL_HARNESS: 'builtin' })
+    expect(suite.recordings()).toEqual([own, own.replace(`.${options.harness}`, '')])
+    expect((await suite.run(WITHOUT_CLIENTS)).verdicts).toEqual(['passed'])
+
     suite.edit('features/a.feature', 'goes on', 'goes further')
     const edited = await suite.run(env)
     expect([edited.verdicts, edited.sources], edited.output).toEqual([['passed'], [Array(3).fill('live')]])

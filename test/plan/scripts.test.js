@@ -50,3 +50,10 @@ test.each([
     words,
   )
 })
+
+test('a file tool with no file_path is refused', () => {
+  const files = { 'features/a.script.yml': 'S:\n  When:\n    - Write: { path: a.txt, content: a }\n' }
+  expect(planOf([WORKS, CHECK], { files, options: { provider: 'script' } }).problems).toContain(
+    'features/a.script.yml:3: the input of "Write" has no file_path.',
+  )
+})

@@ -44,6 +44,7 @@ const STEPS = [
   'And the plugin "kit"',
   'And the MCP servers "mcp/servers.json"',
   'And the command "git commit -q --allow-empty -m $MARK" has run',
+  'And the environment variable "STAGE" is "dev"',
   'When the agent does its task',
   'Then the work is good',
 ]
@@ -76,6 +77,7 @@ const CHANGES = [
   ],
   [step('When', () => 'And the agent starts in "src"\nWhen'), 'the starting folder changed from . to src'],
   [step('-m $MARK', (word) => `-m $MARK; git config --global a.b ${word}`), "the set-up's commands changed"],
+  [step('"dev"', (word) => `"${word}"`), "the scenario's variable STAGE changed"],
   [file('AGENTS.md'), 'the guidance AGENTS.md changed'],
   [file('skills/used/SKILL.md'), 'the body of the skill used changed'],
   [file('skills/used/notes.md'), 'the body of the skill used changed'],

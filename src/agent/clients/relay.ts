@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { createServer, type IncomingHttpHeaders, type IncomingMessage } from 'node:http'
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import { parseObject } from '../../model/adapter.js'
 import type { Fields } from '../../transcript/formats/stream.js'
 import type { Act } from './act.js'
@@ -57,6 +57,8 @@ export async function openRelay(
     })
   }
 
+  // To import it would load all of Node's fetch too.
+  const { createServer } = process.getBuiltinModule('node:http')
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     const waiting = new AbortController()
     response.on('close', () => response.writableEnded || waiting.abort())

@@ -3,7 +3,7 @@ import { readAnthropicReply } from '../../model/anthropic-reply.js'
 import type { Endpoint } from '../../model/cast.js'
 import type { Reply, Request } from '../../model/model.js'
 import { redactor } from '../../model/secrets.js'
-import { CLIENT_OPTIONS, HttpFailure, post } from '../../model/transport.js'
+import { HttpFailure, postAsItIs } from '../../model/transport.js'
 import { responsesUsage } from '../../transcript/formats/codex-stream.js'
 import { type Fields, fieldsOf, stringOf } from '../../transcript/formats/stream.js'
 import type { Act, Engagement } from './act.js'
@@ -52,14 +52,8 @@ function passingOn(endpoint: Endpoint): Adapter {
     async send(attempt) {
       const passage = attempt.request as Passage
       const { url, text: body } = passage.asked
-      const init = {
-        method: 'POST',
-        headers: headersFor(passage.asked, endpoint),
-        body,
-        watch: attempt.watch,
-      }
-      const client = { post: (path: string) => ({ asResponse: () => CLIENT_OPTIONS.fetch(path, init) }) }
-      const text = await post(client, endpoint.baseUrl + url, {}, attempt.watch).catch((error: unknown) => {
+      const posting = { headers: headersFor(passage.asked, endpoint), body, watch: attempt.watch }
+      const text = await postAsItIs(endpoint.baseUrl + url, posting).catch((error: unknown) => {
         passage.answer = error instanceof HttpFailure ? error.answer : undefined
         throw error
       })
@@ -71,9 +65,9 @@ function passingOn(endpoint: Endpoint): Adapter {
   }
 }
 
-function headersFor({ headers }: Asked, { key, keyVariable }: Endpoint): Headers {
+function headersFor({ headers }: Asked, { key, keyVariable }: Endpoint): Map<string, string> {
   const kept = Object.entries(headers).filter(([name]) => !DROPPED.test(name))
-  const result = new Headers(kept.map(([name, value]): [string, string] => [name, String(value)]))
+  const result = new Map(kept.map(([name, value]): [string, string] => [name, String(value)]))
   if (key && keyVariable === 'ANTHROPIC_API_KEY') result.set('x-api-key', key)
   else if (key) result.set('authorization', `Bearer ${key}`)
   return result

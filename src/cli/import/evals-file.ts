@@ -1,5 +1,5 @@
 import { Problem } from '../../input/problem.js'
-import { isMapping } from '../../plan/script-file.js'
+import { isRecord } from '../../model/adapter.js'
 import { readJson } from './json.js'
 
 const MAX_EVALS = 5000
@@ -29,7 +29,7 @@ type Refuse = (what: string, remedy: string) => never
 /** Reads `{ skill_name, evals }`, a bare list of evals, or one eval. */
 export function readEvals(root: string, file: string): Evals {
   const json = readJson(root, file)
-  const isWrapped = isMapping(json) && !('prompt' in json || 'query' in json)
+  const isWrapped = isRecord(json) && !('prompt' in json || 'query' in json)
   const { skill_name, evals, ...rest }: Record<string, unknown> = isWrapped ? json : { evals: [json].flat() }
   if (!Array.isArray(evals) || evals.length === 0) {
     throw new Problem('the file holds no evals.', 'It should be a list of them, or { "evals": [...] }.', {
@@ -50,7 +50,7 @@ export function readEvals(root: string, file: string): Evals {
 }
 
 function evalOf(json: unknown, number: number, refuse: Refuse): Eval {
-  if (!isMapping(json)) refuse('is not an object', 'Write it as { "prompt": "…", "expectations": ["…"] }.')
+  if (!isRecord(json)) refuse('is not an object', 'Write it as { "prompt": "…", "expectations": ["…"] }.')
   const { id, name, prompt, query, expected_output, should_trigger, files, ...others } = json
   const { assertions, expectations, expected_behavior, ...rest } = others
   const task = prompt ?? query
@@ -78,14 +78,14 @@ function evalOf(json: unknown, number: number, refuse: Refuse): Eval {
 
 /** Fields beside the text, such as a value to look for, may carry its meaning, so the judge gets them too. */
 function assertionOf(json: unknown, refuse: Refuse): Eval['assertions'][number] {
-  const { id, text, ...rest }: Record<string, unknown> = isMapping(json) ? json : { text: json }
+  const { id, text, ...rest }: Record<string, unknown> = isRecord(json) ? json : { text: json }
   const [words, more] = [textOf(text), described(rest).join('; ')]
   if (!words && !more) refuse('has an assertion with no text', 'Write it, or remove it.')
   return { id: textOf(id), text: words && more ? `${words} (${more})` : (words ?? more) }
 }
 
 function fileOf(json: unknown, refuse: Refuse): Eval['files'][number] {
-  const { path, content } = isMapping(json) ? json : { path: json, content: undefined }
+  const { path, content } = isRecord(json) ? json : { path: json, content: undefined }
   if (typeof path === 'string' && path.trim() && (content === undefined || typeof content === 'string')) {
     return { path: path.replaceAll('\\', '/'), content }
   }

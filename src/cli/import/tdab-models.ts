@@ -3,7 +3,7 @@ import { dirname, join, relative, resolve } from 'node:path'
 import { Problem } from '../../input/problem.js'
 import { didYouMean } from '../../input/suggest.js'
 import { ROLES } from '../../options/options.js'
-import { isMapping } from '../../plan/script-file.js'
+import { isRecord } from '../../model/adapter.js'
 import { readJson } from './json.js'
 
 const MODELS = '.tdab/config/step-models.json'
@@ -15,7 +15,7 @@ export function modelTags(root: string, source: string): string[] {
   if (!folder) return []
   const file = relative(root, join(folder, MODELS))
   const models = readJson(root, file)
-  if (!isMapping(models)) {
+  if (!isRecord(models)) {
     throw new Problem('this is not an object from role to model.', 'Write it as { "When": "opus" }.', {
       file,
     })
@@ -23,7 +23,7 @@ export function modelTags(root: string, source: string): string[] {
   const pins = SETTINGS.map((name) => relative(root, join(folder, name)))
     .filter((path) => existsSync(resolve(root, path)))
     .map((path) => readJson(root, path))
-    .flatMap((settings) => (isMapping(settings) && isMapping(settings.env) ? [settings.env] : []))
+    .flatMap((settings) => (isRecord(settings) && isRecord(settings.env) ? [settings.env] : []))
 
   return Object.entries(models).map(([key, alias]) => {
     const role = ROLES.find((each) => each.toLowerCase() === key.toLowerCase())
