@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { existsSync, lstatSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Problem } from '../../input/problem.js'
-import { isMapping } from '../../plan/script-file.js'
+import { isRecord } from '../../model/adapter.js'
 import { attempt } from '../../workspace/paths.js'
 import { readJson } from '../import/json.js'
 import { type Draft, outcomeOf, replaceWith, writeDrafts } from './drafts.js'
@@ -25,7 +25,7 @@ export function kitsIn(root: string): Kits {
   const place = { file: MANIFEST }
   if (typeof version === 'number' && version > VERSION)
     throw new Problem('a newer Rehearsal wrote this file.', 'Upgrade cucumber-rehearsal.', place)
-  if (version === VERSION && isMapping(kits) && Object.values(kits).every(isMapping)) return kits
+  if (version === VERSION && isRecord(kits) && Object.values(kits).every(isRecord)) return kits
   throw new Problem(
     'this is not a manifest.',
     'Restore it from git, or delete it and run "rehearse init".',

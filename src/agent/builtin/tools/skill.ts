@@ -1,8 +1,8 @@
 import { Problem } from '../../../input/problem.js'
-import { didYouMean } from '../../../input/suggest.js'
 import type { Gate } from '../../guardrails/gate.js'
 import type { Loaded } from '../../guidance/loader.js'
 import { fillIn, invocationIn, type Skill, skillNamed } from '../../guidance/skills.js'
+import { refuseUnknownSkill } from '../../guidance/unknown-skill.js'
 import type { StepLimits } from '../../limits.js'
 import type { Desk } from '../desk.js'
 import { runCommand } from './bash.js'
@@ -51,12 +51,11 @@ export async function invokedBy(
   if (skill?.userMayInvoke) return load(shelf, skill, args, limits)
   if (skill)
     throw new Problem(`the prompt invokes /${name}, which sets user-invocable: false.`, 'Ask in words.')
-  // A folder at the top of the file system, such as /tmp, is a path too.
-  const { workspace } = shelf.desk
-  if (/^(bin|dev|etc|home|opt|tmp|usr|var)$/.test(name) || `/${name}` === workspace.root) return undefined
-  const names = shelf.skills.map((known) => known.name)
-  const remedy = names.length > 0 ? didYouMean(name, names) : 'Install it with: Given the guidance "path".'
-  throw new Problem(`the prompt invokes /${name}, but there is no such skill.`, remedy)
+  refuseUnknownSkill(
+    name,
+    shelf.skills.map((known) => known.name),
+  )
+  return undefined
 }
 
 async function load({ desk, gate }: SkillShelf, skill: Skill, args: string, limits: StepLimits) {

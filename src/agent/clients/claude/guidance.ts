@@ -6,7 +6,7 @@ import type { Brief } from '../../agent.js'
 import { statOf, within } from '../../files.js'
 import { COMMANDS_FOLDER, INSTRUCTION_FILES, RULES_FOLDER, SKILLS_FOLDER } from '../../guidance/layout.js'
 import { commandsIn, invocationIn, skillsIn } from '../../guidance/skills.js'
-import { refuseUnknownSkill } from '../invocation.js'
+import { refuseUnknownSkill } from '../../guidance/unknown-skill.js'
 import { foldersDownTo } from '../folders.js'
 
 const namesIn = (list: unknown) => (Array.isArray(list) ? list.map(String) : [])

@@ -6,7 +6,7 @@ import { type Fields, fieldsOf, stringOf } from '../../../transcript/formats/str
 import { invocationIn, type Skill, skillNamed } from '../../guidance/skills.js'
 import type { Act, Engagement } from '../act.js'
 import type { Client } from '../agent.js'
-import { refuseUnknownSkill } from '../invocation.js'
+import { refuseUnknownSkill } from '../../guidance/unknown-skill.js'
 import { type Equipment, equipmentOf } from '../equipment.js'
 import { openErrands } from '../errands.js'
 import { filesOf, programOf, versionOf } from '../installed.js'
