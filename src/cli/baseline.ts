@@ -2,7 +2,8 @@ import type { Selection } from '../cucumber/project.js'
 import { storeBaseline } from '../experiment/baseline.js'
 import { columns } from '../experiment/console.js'
 import { Lab } from '../experiment/lab.js'
-import { rateOf } from '../experiment/wording.js'
+import { COVERS, originOf, USE_MODELS } from '../experiment/scripted.js'
+import { rateOf, scriptedAmong } from '../experiment/wording.js'
 import { printable } from '../input/escape.js'
 import { plural } from '../input/text.js'
 import { formatCost } from '../report/format.js'
@@ -16,17 +17,19 @@ interface Flags extends Selection {
 export default async function command(paths: string[], flags: Flags): Promise<number> {
   const { stored, errors, leftOut, spent } = await Lab.open({ ...flags, paths }, async (lab) => {
     const outcome = await storeBaseline(lab, flags.output, flags.trials)
-    return { ...outcome, leftOut: lab.leftOut, spent: lab.spent }
+    return { ...outcome, spent: lab.spent }
   })
   const rates = stored.flatMap(({ name, rates, conditions }) => [
-    [rateOf(rates.scenario), `${name}${conditions.scripted > 0 ? ' (scripted)' : ''}`],
+    [rateOf(rates.scenario), `${name}${originOf(conditions) === 'script' ? ' (scripted)' : ''}`],
     ...rates.characteristics.map((each) => [rateOf(each), `- ${each.characteristic}`]),
   ])
+  const scripted = stored.filter(({ conditions }) => originOf(conditions) === 'script').length
   const text = [
     columns(rates),
     ...leftOut.map((reason) => printable(`Left out: ${reason}`)),
     ...[...new Set(errors)].map((error) => printable(`Not stored: ${error}`)),
-    `Stored ${plural(stored.length, 'scenario')} in ${flags.output}. Live calls cost ${formatCost(spent)}.`,
+    scripted > 0 && `${COVERS} ${USE_MODELS}`,
+    `Stored ${plural(stored.length, 'scenario')}${scriptedAmong(scripted)} in ${flags.output}. Live calls cost ${formatCost(spent)}.`,
   ]
   const json = { file: flags.output, scenarios: stored, errors, leftOut, spent }
   console.log(flags.json ? JSON.stringify(json, null, 2) : text.filter(Boolean).join('\n'))

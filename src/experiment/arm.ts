@@ -1,5 +1,5 @@
 import { Problem } from '../input/problem.js'
-import { didYouMean } from '../input/suggest.js'
+import { didYouMean, nearest } from '../input/suggest.js'
 import { splitList } from '../input/text.js'
 import { type RehearsalOptions, ROLES } from '../options/options.js'
 import { validateOptions } from '../options/schema.js'
@@ -17,6 +17,8 @@ export interface Arm {
   /** A file of stored rates, in place of trials. */
   baseline?: string
 }
+
+export type Arms = Record<'base' | 'candidate', Arm>
 
 export const AS_IT_IS: Arm = { label: 'current', options: {} }
 const BASELINE_FILE = 'baseline.json'
@@ -36,7 +38,10 @@ export function parseArm(written: string | undefined, flag: string): Arm {
       .toLowerCase()
       .replace(/^model$/, 'when')
     const value = rest.join('=').trim() || (key === 'baseline' ? BASELINE_FILE : '')
-    if (!KEYS.includes(key)) throw refuse(`an arm has no "${name}".`, didYouMean(key, KEYS))
+    if (!KEYS.includes(key)) {
+      const isBareValue = rest.length === 0 && !nearest(key, KEYS, 1)
+      throw refuse(`an arm has no "${name}".`, isBareValue ? keyFor(name.trim()) : didYouMean(key, KEYS))
+    }
     if (!value || values.has(key)) throw refuse(`"${key}" needs one value.`, `Write it once, as ${key}=….`)
     values.set(key, value)
   }
@@ -52,4 +57,9 @@ export function parseArm(written: string | undefined, flag: string): Arm {
   )
   const options = validateOptions({ models: cast, provider, harness, effort }, flag)
   return { label: written, options, ref, baseline, withoutGuidance: guidance === 'none' }
+}
+
+/** The remedy for a value that was given without its key. */
+function keyFor(value: string): string {
+  return `For the guidance at a git ref, write ref=${value}. For a model, write when=${value}.`
 }

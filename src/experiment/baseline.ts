@@ -7,8 +7,9 @@ import { readText } from '../input/text.js'
 import { AS_IT_IS } from './arm.js'
 import { type Conditions, conditionsOf } from './conditions.js'
 import { describeCommit } from './git.js'
-import type { Lab } from './lab.js'
+import { type Lab, placeOf, type Planned } from './lab.js'
 import { errorShare, type Sample, sampleOf } from './sample.js'
+import { hasMachinery, isScripted, NOTHING_TO_SHOW, originOf, scriptsAreNoEvidence } from './scripted.js'
 import { writeWhole } from './write.js'
 
 const BASELINE_VERSION = 1
@@ -63,9 +64,10 @@ const schema = z.object({
   ),
 })
 
-export function readBaseline(projectRoot: string, file: string): BaselineEntry[] {
+export function readBaseline(lab: Lab, file: string): BaselineEntry[] {
+  const { projectRoot } = lab.stage
   if (!existsSync(resolve(projectRoot, file))) {
-    throw new Problem(`there is no baseline at "${file}".`, 'Store one with: npx rehearse baseline')
+    throw new Problem(`there is no baseline at "${file}".`, `Store one with: ${lab.commandFor('baseline')}`)
   }
   const refuse = (what: string, remedy = 'Restore it from git, or remove it and store it again.') =>
     new Problem(what, remedy, { file })
@@ -91,19 +93,34 @@ export interface Stored {
   stored: BaselineEntry[]
   /** Why some scenarios were not stored. What the file held for them stays. */
   errors: string[]
+  leftOut: string[]
+}
+
+/** A script's rates never take the place of a model's, and are kept only where they can show something. */
+function whyNotToStore({ id, plan }: Planned, entries: readonly BaselineEntry[]): string | undefined {
+  if (!isScripted(plan)) return undefined
+  if (entries.some((entry) => entry.id === id && originOf(entry.conditions) === 'model'))
+    return "it is scripted, and the baseline keeps a model's rates for it."
+  return hasMachinery(plan) ? undefined : NOTHING_TO_SHOW
 }
 
 /** Plays every subject and stores its rates. The file's other scenarios stay as they are. */
 export async function storeBaseline(lab: Lab, file: string, trials: number): Promise<Stored> {
   const { projectRoot, site } = lab.stage
   const path = resolve(projectRoot, file)
-  const before = () => (existsSync(path) ? readBaseline(projectRoot, file) : [])
+  const before = () => (existsSync(path) ? readBaseline(lab, file) : [])
   // A file that cannot be added to is found before anything is spent.
-  before()
+  const entries = before()
+  const outcome: Stored = { stored: [], errors: [], leftOut: [...lab.leftOut] }
+  const plans = lab.plansUnder(AS_IT_IS).filter((planned) => {
+    const reason = whyNotToStore(planned, entries)
+    if (reason) outcome.leftOut.push(`${placeOf(planned.plan.source)}: ${reason}`)
+    return !reason
+  })
+  if (plans.length === 0) throw scriptsAreNoEvidence(outcome.leftOut)
   const stamp = { date: new Date().toISOString().slice(0, 10), commit: describeCommit(site) }
-  const outcome: Stored = { stored: [], errors: [] }
   await Promise.all(
-    lab.plansUnder(AS_IT_IS).map(async ({ id, plan }) => {
+    plans.map(async ({ id, plan }) => {
       const play = lab.player(plan, 'baseline')
       const played = await Promise.all(Array.from({ length: trials }, (_, index) => play(index + 1)))
       const rates = sampleOf(played)
@@ -111,7 +128,7 @@ export async function storeBaseline(lab: Lab, file: string, trials: number): Pro
       const failed = errorShare(rates) > TOLERATED_ERRORS && played.find(({ verdict }) => verdict === 'error')
       if (failed) outcome.errors.push(failed.message ?? `${uri}: too many errors.`)
       else outcome.stored.push({ id, name, uri, ...stamp, conditions: conditionsOf(plan, played), rates })
-      lab.ended(name, failed ? 'error' : 'stored')
+      lab.ended(name, failed ? 'error' : 'stored', plans.length)
     }),
   )
   const inOrder = (entries: BaselineEntry[]) =>

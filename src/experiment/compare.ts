@@ -2,12 +2,15 @@ import { createHash } from 'node:crypto'
 import { Problem } from '../input/problem.js'
 import { plural } from '../input/text.js'
 import type { Spending } from '../transcript/spending.js'
-import type { Arm } from './arm.js'
-import { type BaselineEntry, readBaseline } from './baseline.js'
+import type { Arms } from './arm.js'
+import { readBaseline } from './baseline.js'
 import { type Conditions, conditionsOf } from './conditions.js'
 import { contrast, type Design, designFor, isChange, isExplained, type Measure } from './contrast.js'
 import { type Exhibit, exhibitsFor } from './exhibits.js'
-import { characteristicsIn, type Lab, type Planned } from './lab.js'
+import { changedFiles } from './guidance-files.js'
+import type { Lab, Planned } from './lab.js'
+import { type Pair, pairUp } from './pairs.js'
+import { isScripted } from './scripted.js'
 
 export interface ComparedScenario {
   name: string
@@ -17,6 +20,8 @@ export interface ComparedScenario {
   measures: Measure[]
   base: Conditions
   candidate: Conditions
+  /** It says nothing of a model or of words. */
+  scripted: boolean
   error?: string
 }
 
@@ -46,30 +51,18 @@ export interface Comparison {
   findings: (RateFinding | GuidanceFinding)[]
   scenarios: ComparedScenario[]
   leftOut: string[]
+  /** The words that differ between the arms and that only scripts were given, by file. */
+  untested: string[]
   /** What live calls cost, in all roles. */
   spent: Spending
 }
 
-type Arms = Record<'base' | 'candidate', Arm>
-type Entrant = Planned | BaselineEntry
-
 /** Sets two arms side by side over the lab's subjects. */
 export async function compare(lab: Lab, arms: Arms, margin?: number): Promise<Comparison> {
-  const { projectRoot } = lab.stage
   if (arms.candidate.baseline)
     throw new Problem('a stored baseline can only be the base.', 'Write --base baseline.')
-  const stored = arms.base.baseline === undefined ? undefined : readBaseline(projectRoot, arms.base.baseline)
-  const bases = new Map<string, Entrant>((stored ?? lab.plansUnder(arms.base)).map((base) => [base.id, base]))
-  const leftOut = [...lab.leftOut]
-  const pairs = lab.plansUnder(arms.candidate).flatMap((candidate) => {
-    const base = bases.get(candidate.id)
-    const { uri, line } = candidate.plan.source
-    if (!base) leftOut.push(`${uri}:${line}: the baseline does not have it.`)
-    return base ? [{ base, candidate, characteristics: sharedCharacteristics(base, candidate, leftOut) }] : []
-  })
-  if (pairs.length === 0)
-    throw new Problem('the baseline has none of the selected scenarios.', 'Run: npx rehearse baseline')
-
+  const stored = arms.base.baseline === undefined ? undefined : readBaseline(lab, arms.base.baseline)
+  const { pairs, leftOut, untested } = pairUp(lab, arms, stored)
   const design = designFor(
     pairs.reduce((sum, pair) => sum + 1 + pair.characteristics.length, 0),
     margin,
@@ -78,7 +71,14 @@ export async function compare(lab: Lab, arms: Arms, margin?: number): Promise<Co
   lab.say(
     `Comparing ${plural(pairs.length, 'scenario')}: ${design.looks[0]} to ${design.looks.at(-1)} trials an arm each, for at most $${runUsd}.`,
   )
-  const outcomes = await Promise.all(pairs.map((pair) => compareOne(lab, arms, pair, design)))
+  const outcomes = await Promise.all(
+    pairs.map(async (pair) => {
+      const outcome = await compareOne(lab, arms, pair, design)
+      const { name, scripted } = outcome.scenario
+      lab.ended(name, `${verdictOf([outcome.scenario])}${scripted ? ' (scripted)' : ''}`, pairs.length)
+      return outcome
+    }),
+  )
   const scenarios = outcomes.map(({ scenario }) => scenario)
   const storedAt =
     stored &&
@@ -92,31 +92,15 @@ export async function compare(lab: Lab, arms: Arms, margin?: number): Promise<Co
   return {
     version: 1,
     date: new Date().toISOString().slice(0, 10),
-    verdict: verdictOf(scenarios),
+    verdict: verdictOf(scenarios, untested),
     arms: { base: { label: arms.base.label, storedAt }, candidate: { label: arms.candidate.label } },
     design,
     findings: outcomes.flatMap(({ findings }) => findings),
     scenarios,
     leftOut,
+    untested,
     spent: lab.spent,
   }
-}
-
-/** A row that was added or reworded since a baseline has nothing to be compared with. */
-function sharedCharacteristics(base: Entrant, { plan }: Planned, leftOut: string[]): string[] {
-  return characteristicsIn(plan).filter((name) => {
-    const isShared =
-      'plan' in base || base.rates.characteristics.some(({ characteristic }) => characteristic === name)
-    if (!isShared)
-      leftOut.push(`${plan.source.uri}:${plan.source.line}: the baseline has no rate for "${name}".`)
-    return isShared
-  })
-}
-
-interface Pair {
-  base: Entrant
-  candidate: Planned
-  characteristics: string[]
 }
 
 async function compareOne(lab: Lab, arms: Arms, { base, candidate, characteristics }: Pair, design: Design) {
@@ -131,15 +115,14 @@ async function compareOne(lab: Lab, arms: Arms, { base, candidate, characteristi
   const { measures, error } = played
   const scenario: ComparedScenario = {
     ...{ name, uri, line, measures, error },
+    scripted: isScripted(candidate.plan),
     base: 'plan' in base ? conditionsOf(base.plan, played.base) : base.conditions,
     candidate: conditionsOf(candidate.plan, played.candidate),
   }
-  lab.ended(name, verdictOf([scenario]))
   const findings: Comparison['findings'] = reported(measures)
     .filter(isChange)
     .map((measure) => ({ scenario: name, uri, line, ...measure, ...exhibitsFor(measure, played) }))
-  const [was, is] = [scenario.base.guidance, scenario.candidate.guidance]
-  const files = Object.keys({ ...was, ...is }).filter((file) => was[file] !== is[file])
+  const files = changedFiles(scenario.base.guidance, scenario.candidate.guidance)
   if (files.length > 0)
     findings.push({ scenario: name, characteristic: null, change: 'guidance changed', files })
   return { scenario, findings }
@@ -150,11 +133,12 @@ export function reported(measures: Measure[]): Measure[] {
   return measures.filter((measure) => !isExplained(measure, measures))
 }
 
-function verdictOf(scenarios: ComparedScenario[]): Comparison['verdict'] {
+function verdictOf(scenarios: ComparedScenario[], untested: string[] = []): Comparison['verdict'] {
   const changes = scenarios.flatMap(({ measures, error }) => [
     ...reported(measures).map(({ change }) => change),
     ...(error ? ['undecided'] : []),
   ])
+  if (untested.length > 0) changes.push('undecided')
   return (
     (['regressed', 'undecided', 'improved'] as const).find((change) => changes.includes(change)) ??
     'no change seen'

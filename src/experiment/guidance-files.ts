@@ -6,6 +6,8 @@ import { findGuidance } from '../agent/guidance/find.js'
 import type { Plan } from '../plan/plan.js'
 import { isGuiding } from '../plan/set-up.js'
 
+export const MARKDOWN = /\.(md|markdown|mdc|mdx|txt)$/i
+
 /** The paths that the plan names as guidance, guardrails, gateways and plugins. */
 export function guidingPathsOf({ steps, options }: Plan): { kind: string; path: string }[] {
   const setUps = steps.flatMap(({ part }) =>
@@ -39,4 +41,9 @@ export function guidanceHashesOf(plan: Plan): Record<string, string> {
     return createHash('sha256').update(content, 'latin1').digest('hex').slice(0, 16)
   }
   return Object.fromEntries(guidanceFilesOf(plan).map((file) => [file, hashOf(file)]))
+}
+
+/** The files that only one of two sets of hashes has, or that differ. */
+export function changedFiles(was: Record<string, string>, is: Record<string, string>): string[] {
+  return Object.keys({ ...was, ...is }).filter((file) => was[file] !== is[file])
 }

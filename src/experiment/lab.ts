@@ -47,7 +47,10 @@ export class Lab {
   private readonly display: ProgressDisplay
   private readonly folders: Workspace[] = []
 
-  private constructor(readonly project: Project) {
+  private constructor(
+    readonly project: Project,
+    private readonly selection: Selection,
+  ) {
     const { env, stderr } = process
     const cwd = process.cwd()
     const { options, worldParameters, support, scenarios } = project
@@ -80,7 +83,7 @@ export class Lab {
   /** Opens the lab for `work`, between the user's BeforeAll and AfterAll hooks. Ctrl-C ends its trials. */
   static async open<Result>(selection: Selection, work: (lab: Lab) => Promise<Result>): Promise<Result> {
     const project = await loadProject(process.cwd(), process.env, selection)
-    const lab = new Lab(project)
+    const lab = new Lab(project, selection)
     const unlisten = onInterrupt(process.stderr, () => lab.stage.stop(INTERRUPTED))
     try {
       return await project.withRunHooks(() => work(lab))
@@ -91,14 +94,22 @@ export class Lab {
     }
   }
 
+  /** Another command for the user to run, in the same profile. */
+  commandFor(words: string): string {
+    const { config, profile } = this.selection
+    return ['npx rehearse', words, config && `--config ${config}`, profile && `-p ${profile}`]
+      .filter(Boolean)
+      .join(' ')
+  }
+
   /** A line of progress. */
   say(line: string): void {
     process.stderr.write(`${line}\n`)
   }
 
   /** Says how a scenario's part in the experiment came out. */
-  ended(name: string, outcome: string): void {
-    this.say(`[${++this.endedCount}/${this.subjects.length}] ${outcome}: ${oneLine(name)}`)
+  ended(name: string, outcome: string, outOf: number): void {
+    this.say(`[${++this.endedCount}/${outOf}] ${outcome}: ${oneLine(name)}`)
   }
 
   /** An empty folder outside the project, removed when the lab closes. */

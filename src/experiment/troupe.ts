@@ -4,6 +4,7 @@ import type { Plan } from '../plan/plan.js'
 import { AS_IT_IS } from './arm.js'
 import { Drafts } from './drafts.js'
 import { assertSound, Lab, placeOf, type Subject } from './lab.js'
+import { isScripted, scriptsAreNoEvidence } from './scripted.js'
 import { selector } from './selector.js'
 
 /** The scenarios that a command works on, and all the others that an edit of their guidance can reach. */
@@ -14,6 +15,8 @@ export interface Troupe {
   selected: Subject[]
   /** Those, and every other that shares a file with one of them, scripted ones too. */
   watched: Subject[]
+  /** The ids of the scripted ones. They can show that an edit does harm, but not that words do none. */
+  scripted: ReadonlySet<string>
   /** The scenarios that would be among these if experiments could play them, each with the reason. */
   leftOut: string[]
 }
@@ -30,7 +33,8 @@ export function withTroupe<Result>(
 function troupeOf(lab: Lab, selection: Selection): Troupe {
   const isSelected = selector(lab, selection)
   const planOf = ({ source }: Subject) => lab.planOf(AS_IT_IS, source)
-  const selected = lab.subjects.filter((each) => isSelected(each.source) && !isScripted(planOf(each)))
+  const asked = lab.subjects.filter((each) => isSelected(each.source))
+  const selected = asked.filter((each) => !isScripted(planOf(each)))
   const playable = [...lab.subjects, ...lab.bystanders.filter((each) => canWatch(planOf(each)))]
   const drafts = new Drafts(lab, [...lab.subjects, ...lab.bystanders])
   const files = new Set(selected.flatMap((subject) => drafts.filesOf(subject)))
@@ -38,7 +42,10 @@ function troupeOf(lab: Lab, selection: Selection): Troupe {
   const leftOut = lab.bystanders
     .filter((each) => !playable.includes(each) && (isSelected(each.source) || shares(each)))
     .map(({ source, reason }) => `${placeOf(source)}: ${reason}`)
+  for (const { source } of asked.filter((each) => !selected.includes(each)))
+    leftOut.push(`${placeOf(source)}: it is scripted, so no words are measured on it.`)
   if (selected.length === 0) {
+    if (asked.length > 0) throw scriptsAreNoEvidence(leftOut)
     throw new Problem(
       ['no scenario that a model plays is selected.', ...leftOut].join('\n'),
       'Check the paths, the tags and the profile: a script does not read guidance.',
@@ -46,13 +53,8 @@ function troupeOf(lab: Lab, selection: Selection): Troupe {
   }
   const watched = playable.filter((subject) => selected.includes(subject) || shares(subject))
   assertSound(watched.map(planOf))
-  return { lab, drafts, selected, watched, leftOut }
-}
-
-/** Also where the script has a mistake, and so is in no step of the plan. */
-function isScripted({ options, steps }: Plan): boolean {
-  if (options.provider === 'script') return true
-  return steps.some(({ role, part }) => role === 'When' && part.by === 'agent' && part.script !== undefined)
+  const scripted = new Set(watched.filter((each) => isScripted(planOf(each))).map(({ id }) => id))
+  return { lab, drafts, selected, watched, scripted, leftOut }
 }
 
 /** A script tells nothing about words, but it does show a guardrail or a gateway that an edit has broken. */

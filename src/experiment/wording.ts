@@ -7,6 +7,7 @@ import { type Comparison, type RateFinding, reported } from './compare.js'
 import type { Conditions } from './conditions.js'
 import { isChange, type Measure } from './contrast.js'
 import type { Exhibit } from './exhibits.js'
+import { COVERS, USE_MODELS } from './scripted.js'
 import type { Count } from './statistics.js'
 
 export const SIDES = ['base', 'candidate'] as const
@@ -33,14 +34,24 @@ export function capitalised(text: string): string {
   return text.replace(/^./, (first) => first.toUpperCase())
 }
 
-export function headlineOf({ verdict, scenarios }: Comparison): string {
+/** Follows a count of scenarios. */
+export function scriptedAmong(scripted: number): string {
+  return scripted > 0 ? ` (${scripted} scripted)` : ''
+}
+
+export function headlineOf({ verdict, scenarios, untested }: Comparison): string {
   const measures = scenarios.flatMap((scenario) => reported(scenario.measures))
   const counts = ['regressed', 'improved', 'undecided'].flatMap((change) => {
     const count = measures.filter((measure) => measure.change === change).length
     return count > 0 ? [`${plural(count, 'rate')} ${change}`] : []
   })
-  const over = `over ${plural(scenarios.length, 'scenario')}`
+  const scripted = scenarios.filter((scenario) => scenario.scripted).length
+  const over = `over ${plural(scenarios.length, 'scenario')}${scriptedAmong(scripted)}`
+  if (verdict === 'undecided' && untested.length > 0)
+    return `Undecided ${over}: no model was given the words that changed.`
   if (verdict !== 'no change seen') return `${counts.join(', ') || 'Undecided for errors'} ${over}.`
+  if (scripted === scenarios.length)
+    return `No change seen ${over}. That says nothing of how a model takes the guidance.`
   const widest = measures.reduce((most, { couldHaveMissed }) => Math.max(most, couldHaveMissed), 0)
   return `No change seen ${over}. A change of up to ${points(widest)} could have been missed.`
 }
@@ -111,7 +122,7 @@ export function armsTable({ arms, scenarios }: Comparison): [string, string, str
 
 /** What a reader must know besides the rates. */
 export function notesOf(comparison: Comparison): string[] {
-  const { findings, scenarios, leftOut } = comparison
+  const { findings, scenarios, leftOut, untested } = comparison
   const files = new Set(
     findings.flatMap((finding) => (finding.change === 'guidance changed' ? finding.files : [])),
   )
@@ -125,6 +136,9 @@ export function notesOf(comparison: Comparison): string[] {
   const defaultEffort = scenarios.some(({ base, candidate }) => !base.effort || !candidate.effort)
   return [
     files.size > 0 && `The guidance differs between the arms: ${[...files].join(', ')}.`,
+    scenarios.some(({ scripted }) => scripted) && COVERS,
+    untested.length > 0 &&
+      `Not tested, as only scripts were given them: ${untested.join(', ')}. ${USE_MODELS}`,
     differ('When') &&
       defaultEffort &&
       'Models differ in their default effort. Add effort=… to both arms to rule that out.',

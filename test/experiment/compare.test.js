@@ -1,9 +1,9 @@
-import { execSync } from 'node:child_process'
 import { expect, test } from 'vitest'
 import { parseArm } from '../../src/experiment/arm.js'
 import { writeFiles } from '../support/folders.js'
 import { projectWith, running, serverWith } from '../support/project.js'
 import { needs } from '../support/tools.js'
+import { commit } from './commit.js'
 
 const NO_RERUN = 'the agent never passes "--rerun-tasks"'
 const FILES = {
@@ -40,11 +40,6 @@ const changesIn = ({ stdout }) =>
     characteristic,
     change,
   ])
-const commit = (project) =>
-  execSync(
-    'git init -qb main && git add . && git -c user.name=T -c user.email=t@example.com commit -qm Next',
-    { cwd: project.folder },
-  )
 
 test('names the characteristic and the tool call that a new model breaks, and nothing else', async (context) => {
   needs(context, 'bwrap')
@@ -192,6 +187,9 @@ test('an arm is read from its settings', () => {
     ref: 'v1.0',
   })
   expect(() => parseArm('whne=opus', '--base')).toThrow('Did you mean "when"?')
+  expect(() => parseArm('main', '--base')).toThrow('write ref=main')
+  expect(() => parseArm('baselin', '--base')).toThrow('Did you mean "baseline"?')
+  expect(parseArm('model=haiku', '--base').options.models).toEqual({ When: 'haiku' })
   expect(() => parseArm('baseline,when=opus', '--base')).toThrow('cannot be varied')
   expect(() => parseArm('harness=cursor', '--base')).toThrow('Use one of builtin')
 })

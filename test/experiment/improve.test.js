@@ -270,8 +270,35 @@ test('edits guardrails and a linked skill, and heeds a scripted scenario that sh
   const run = await project.rehearse(['improve', '--apply', '--json'], server.env)
 
   expect([run.code, outcomesIn(run)], run.output).toEqual([0, ['regressed']])
+  const { guarded } = JSON.parse(run.stdout).findings[0]
+  expect(new Set(guarded.filter(({ scripted }) => scripted).map(({ scenario }) => scenario))).toEqual(
+    new Set(['Keeps secrets']),
+  )
+  expect(project.read('reports/improvement.md')).toMatch(/none seen in 1 scenario;[^]*1 more scenario held/)
   expect(project.read('guardrails.json')).toContain('"Edit(secret.txt)", "Edit(notes.txt)"')
   expect(project.read('linked/tidy/why.txt')).toBe('Notes rot.\n')
+})
+
+test('an edit after which guidance no longer loads fails its trials, and is no outage', async (context) => {
+  needs(context, 'bwrap')
+  const hide = edit(
+    'Hide it',
+    'skills/report/SKILL.md',
+    'name: report',
+    'name: report\ndisable-model-invocation: true',
+  )
+  const server = await serve(answer([hide]))
+  const project = projectWith({
+    'skills/report/SKILL.md': '---\nname: report\ndescription: Reports\n---\nMention tests.\n',
+    'features/a.feature': `Feature: Reports
+  Scenario: Reports on tests
+    Given the guidance "skills/report"
+    When report back
+    Then the agent says "Tests pass"`,
+  })
+  const run = await project.rehearse(['improve', '--rounds', '1', '--json'], server.env)
+  expect([run.code, outcomesIn(run)], run.output).toEqual([1, ['screened out']])
+  expect(JSON.parse(run.stdout).findings[0].attempts[0].reason).toContain('0/6')
 })
 
 test('keeps to the budget, and spends nothing on a selection of holdouts', async (context) => {

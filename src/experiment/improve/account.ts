@@ -5,6 +5,7 @@ import { formatCost, indent } from '../../report/format.js'
 import { CLEARED } from '../guard.js'
 import { placeOf } from '../lab.js'
 import { table } from '../record.js'
+import { COVERS } from '../scripted.js'
 import { capitalised, rateOf, subjectOf } from '../wording.js'
 import type { Finding, TriedEdit } from './finding.js'
 import type { Improvement } from './improve.js'
@@ -17,7 +18,8 @@ function titleOf(finding: Finding): string {
 
 function factsOf(finding: Finding): [string, string][] {
   const { symptom, evidence = [], rootCause, explanation, change, before, after, guarded } = finding
-  const scenarios = new Set(guarded.map(({ scenario }) => scenario)).size
+  const wholes = guarded.filter(({ characteristic }) => characteristic === null)
+  const scripted = wholes.filter((reading) => reading.scripted).length
   const facts: [string, string | false | undefined][] = [
     ['Symptom', symptom],
     ...evidence.map(({ quote, event, transcript }): [string, string] => [
@@ -29,7 +31,8 @@ function factsOf(finding: Finding): [string, string][] {
     ['Step to add', change?.step],
     ['Before', before && rateOf(before.scenario)],
     ['After', after && rateOf(after.scenario)],
-    ['Side effects', change && `none seen in ${plural(scenarios, 'scenario')}; ${CLEARED}`],
+    ['Side effects', change && `none seen in ${plural(wholes.length - scripted, 'scenario')}; ${CLEARED}`],
+    ['Scripted', scripted > 0 && `${plural(scripted, 'more scenario')} held. ${COVERS}`],
   ]
   return facts.flatMap(([name, value]) => (value ? [[name, value]] : []))
 }

@@ -1,7 +1,7 @@
-import type { Drafts } from '../drafts.js'
 import type { Reading } from '../guard.js'
 import { patchOf } from '../patch.js'
 import { type Sample, sampleOf } from '../sample.js'
+import type { Troupe } from '../troupe.js'
 import type { Attempt, Case, Diagnosis } from './case.js'
 import { reasonOf } from './reasons.js'
 
@@ -24,12 +24,15 @@ export interface Finding extends Partial<Diagnosis> {
   before?: Sample
   after?: Sample
   /** Every rate that was cleared before the change was accepted. */
-  guarded: Reading<string>[]
+  guarded: (Reading<string> & { scripted: boolean })[]
   /** The other edits. */
   attempts: TriedEdit[]
 }
 
-export function findingOf({ scenario, outcome, trials, diagnosis, attempts }: Case, drafts: Drafts): Finding {
+export function findingOf(
+  { scenario, outcome, trials, diagnosis, attempts }: Case,
+  { drafts, scripted }: Troupe,
+): Finding {
   const { name, uri, line } = scenario.source
   const withOutcome = (wanted: Attempt['outcome']) => attempts.find((attempt) => attempt.outcome === wanted)
   const best = withOutcome('accepted') ?? withOutcome('needs a step')
@@ -47,7 +50,11 @@ export function findingOf({ scenario, outcome, trials, diagnosis, attempts }: Ca
     ...{ scenario: name, uri, line, outcome },
     ...(best?.diagnosis ?? diagnosis),
     ...(best ? { change: tried(best), before: best.before, after: best.after } : measured),
-    guarded: (best?.guarded ?? []).map((reading) => ({ ...reading, scenario: reading.scenario.source.name })),
+    guarded: (best?.guarded ?? []).map((reading) => ({
+      ...reading,
+      scenario: reading.scenario.source.name,
+      scripted: scripted.has(reading.scenario.id),
+    })),
     attempts: attempts.filter((attempt) => attempt !== best).map(tried),
   }
 }

@@ -59,7 +59,7 @@ export async function improve(
     },
   )
   const failing = search.cases.filter(({ outcome }) => outcome !== 'reliable')
-  const findings = failing.map((open) => findingOf(open, drafts))
+  const findings = failing.map((open) => findingOf(open, troupe))
   const improvement: Improvement = {
     version: 1,
     date: new Date().toISOString().slice(0, 10),

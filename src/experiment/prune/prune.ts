@@ -9,7 +9,8 @@ import { isFolder, isWithin } from '../../workspace/paths.js'
 import { type Draft, ORIGINAL } from '../drafts.js'
 import { seriesOf, together } from '../draw.js'
 import { decisive, guard, type Ruling } from '../guard.js'
-import type { Subject } from '../lab.js'
+import { MARKDOWN } from '../guidance-files.js'
+import { placeOf, type Subject } from '../lab.js'
 import type { FileChange } from '../patch.js'
 import type { Count } from '../statistics.js'
 import type { Troupe } from '../troupe.js'
@@ -17,14 +18,13 @@ import { coverageOf, type CoveredPart, type Inquest } from './coverage.js'
 import { needsOf } from './needs.js'
 import { Outline, type Part } from './parts.js'
 
-const MARKDOWN = /\.(md|markdown|mdc|mdx|txt)$/i
 const MOST_PARTS = 5000
 
 export interface Pruning {
   version: 1
   date: string
   parts: CoveredPart[]
-  scenarios: { name: string; uri: string; line: number; rate: Count; isSteady: boolean }[]
+  scenarios: { name: string; uri: string; line: number; rate: Count; isSteady: boolean; remedy?: string }[]
   /** The check of the patch as a whole. Absent when none was asked for, or there is nothing to remove. */
   verification?: Ruling<string> & { parts: number; tokens: number }
   /** Markdown under the given paths that no selected scenario installs, or that cannot be varied. */
@@ -63,6 +63,7 @@ export async function prune(troupe: Troupe, paths: string[], wantsPatch: boolean
     scenarios: inquests.map(({ subject: { source }, baseline, isSteady }) => ({
       ...{ name: source.name, uri: source.uri, line: source.line },
       ...{ rate: baseline.scenario, isSteady },
+      remedy: isSteady ? undefined : lab.commandFor(`improve ${placeOf(source)}`),
     })),
     verification: ruling && { ...ruling, parts: cut.length, tokens: tokensOf(cut) },
     ...{ unused, leftOut, trials: drafts.played, spent: lab.spent },
@@ -129,15 +130,19 @@ async function inquire(
 }
 
 /** Every scenario that the patch reaches, selected or not, plays it on fresh trials. */
-async function verify({ lab, drafts, watched }: Troupe, draft: Draft): Promise<Ruling<string>> {
+async function verify({ lab, drafts, watched, scripted }: Troupe, draft: Draft): Promise<Ruling<string>> {
   const watches = watched
     .filter((subject) => drafts.playerOf(draft, subject) !== drafts.playerOf(ORIGINAL, subject))
     .map((subject) => ({
-      scenario: subject.source.name,
+      scenario: subject,
       base: seriesOf(drafts.drawOf(ORIGINAL, subject)),
       candidate: seriesOf(drafts.drawOf(draft, subject)),
     }))
   lab.say(`Verifying the patch as a whole against ${plural(watches.length, 'scenario')}.`)
   const ruling = await guard(watches)
-  return { outcome: ruling.outcome, readings: decisive(ruling) }
+  // Only words were removed, so a script that still passes vouches for nothing.
+  const readings = decisive(ruling)
+    .filter(({ scenario, outcome }) => outcome !== 'cleared' || !scripted.has(scenario.id))
+    .map((reading) => ({ ...reading, scenario: reading.scenario.source.name }))
+  return { outcome: ruling.outcome, readings }
 }

@@ -47,7 +47,7 @@ export function notesOf({ scenarios, verification, unused, leftOut, trials, spen
       .filter(({ isSteady }) => !isSteady)
       .map(
         (each) =>
-          `${placeOf(each)}: only ${rateOf(each.rate)} passed as the guidance stands. Try: npx rehearse improve ${placeOf(each)}`,
+          `${placeOf(each)}: only ${rateOf(each.rate)} passed as the guidance stands. Try: ${each.remedy}`,
       ),
     ...(verification ? [verificationNote(verification)] : []),
     ...(unused.length > 0
