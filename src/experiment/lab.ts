@@ -18,6 +18,7 @@ import { createWorkspace } from '../workspace/create.js'
 import type { Workspace } from '../workspace/workspace.js'
 import { type Arm, AS_IT_IS } from './arm.js'
 import { exportAt } from './git.js'
+import { isScripted, USE_MODELS } from './scripted.js'
 import { planUnder } from './variant.js'
 
 /** A scenario that experiments can play again and again. */
@@ -127,7 +128,10 @@ export class Lab {
       id,
       plan: this.planOf({ ...arm, guidanceRoot }, source),
     }))
-    assertSound(plans.map(({ plan }) => plan))
+    const all = plans.map(({ plan }) => plan)
+    // Whoever lacks a script here most likely forgot the profile.
+    const isScriptAtFault = all.some((plan) => isScripted(plan) && problemsOf(plan).length > 0)
+    assertSound(all, isScriptAtFault ? USE_MODELS : undefined)
     return plans
   }
 
@@ -147,9 +151,9 @@ export class Lab {
 }
 
 /** Throws every mistake in the plans, each once. */
-export function assertSound(plans: readonly Plan[]): void {
+export function assertSound(plans: readonly Plan[], remedy?: string): void {
   const problems = new Set(plans.flatMap(problemsOf))
-  if (problems.size > 0) throw new Problem([...problems].join('\n\n'))
+  if (problems.size > 0) throw new Problem([...problems].join('\n\n'), remedy)
 }
 
 export function placeOf({ uri, line }: Pick<ScenarioSource, 'uri' | 'line'>): string {

@@ -53,6 +53,12 @@ test.for([
   expect(['reports/comparison.md', 'baseline.json'].filter(project.has)).toEqual([])
 })
 
+test('a scenario that has no script points to the profile too', async () => {
+  const project = projectWith({ ...FILES, 'features/a.script.yml': undefined })
+  const run = await project.rehearse(['compare', '--candidate', 'when=claude-new'])
+  expect([run.code, run.output]).toEqual([2, expect.stringMatching(/a.script.yml[^]*add -p live/)])
+})
+
 test('a rewording is undecided under scripts, and a regression under models', async (context) => {
   needs(context, 'bwrap', 'git')
   const server = await serve()
