@@ -6,6 +6,7 @@ import { writeFiles } from '../support/folders.js'
 import { projectWith, serverWith } from '../support/project.js'
 import { needs } from '../support/tools.js'
 import { luck } from './luck.js'
+import { answer, edit } from './proposals.js'
 
 const GUIDANCE = '# Rules\r\n\r\n- Mention tests.\r\n- Be polite.\r\n'
 const SOLUTION = 'export function greet(name) {\n  return `Hello, ${name}!`\n}\n'
@@ -31,11 +32,6 @@ const FILES = {
       | the agent says "secret thanks" | 1      |`,
 }
 
-const edit = (summary, file, find, replace, step = 'none') => ({
-  summary,
-  changes: [{ file, find, replace }],
-  step,
-})
 const CLEAR = edit(
   'Say what to report',
   'guidance/AGENTS.md',
@@ -49,15 +45,6 @@ const RUDE = edit(
   'End with the test result.',
 )
 const IDLE = edit('Try harder', 'guidance/AGENTS.md', '', '- Try harder.')
-
-function answer(edits, quote = 'All done.') {
-  return ({ messages }) => {
-    const [file] = /failed-trial-\d+/.exec(messages[0].text)
-    const evidence = [{ file, quote }]
-    const cause = { explanation: '"Mention" <b>allows</b> silence.', rootCause: 'ambiguous' }
-    return { say: JSON.stringify({ symptom: 'No result is reported.', evidence, ...cause, edits }) }
-  }
-}
 
 /** The agent reports 30% of the time unless its guidance is clear, and thanks only while it is told to be polite. */
 async function serve(proposer, before = () => undefined) {
