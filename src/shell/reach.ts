@@ -47,26 +47,34 @@ export function reachOf(word: Word, cwd: string | undefined): Reach {
   return { glob: `${folder}/**${tail === '' || tail.startsWith('/') ? tail : `/*${tail}`}`, isSure: false }
 }
 
-const RIPGREP_TYPES: Readonly<Record<string, string>> = {
-  js: 'js,jsx,mjs,cjs,vue',
-  ts: 'ts,tsx,mts,cts',
-  py: 'py,pyi',
-  python: 'py,pyi',
-  rust: 'rs',
-  ruby: 'rb,gemspec',
-  md: 'md,markdown,mdx',
-  markdown: 'md,markdown,mdx',
-  yaml: 'yaml,yml',
-  c: 'c,h',
+/** Ripgrep's file types whose endings are not just their names. */
+const RIPGREP_TYPES = new Map(
+  Object.entries({
+    js: 'js,jsx,mjs,cjs,vue',
+    ts: 'ts,tsx,mts,cts',
+    py: 'py,pyi',
+    python: 'py,pyi',
+    rust: 'rs',
+    ruby: 'rb,gemspec',
+    kotlin: 'kt,kts',
+    csharp: 'cs',
+    md: 'md,markdown,mdx',
+    markdown: 'md,markdown,mdx',
+    yaml: 'yaml,yml',
+    c: 'c,h',
+    cpp: 'cpp,cc,cxx,hpp,hh,h',
+    sh: 'sh,bash,zsh',
+  }),
+)
+
+function globsOfType(type: string): string[] {
+  return (RIPGREP_TYPES.get(type) ?? type).split(',').map((ending) => `*.${ending}`)
 }
 
 /** How ripgrep's `--glob` and `--type` narrow a search. */
 export function narrowing(globs: string[], types: string[]): Pick<Reach, 'include' | 'exclude'> {
-  const endings = types.flatMap(
-    (type) => (Object.hasOwn(RIPGREP_TYPES, type) ? RIPGREP_TYPES[type]?.split(',') : [type]) ?? [],
-  )
   return {
-    include: [...globs.filter((glob) => !glob.startsWith('!')), ...endings.map((ending) => `*.${ending}`)],
+    include: [...globs.filter((glob) => !glob.startsWith('!')), ...types.flatMap(globsOfType)],
     exclude: globs.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1)),
   }
 }
