@@ -4,6 +4,7 @@ import { attempt, isWithin } from '../../workspace/paths.js'
 import type { Workspace } from '../../workspace/workspace.js'
 import type { Scene } from '../scorecard.js'
 import { entriesOf, type Entry, shownIn, WORKSPACE } from './entries.js'
+import { guidanceFor } from './guidance.js'
 
 export const DIFF = 'diff'
 
@@ -18,6 +19,8 @@ export interface Dossier {
   workspaceFiles?: readonly string[]
   /** The text of any of the above, by name. */
   read(name: string): string | undefined
+  /** The guidance that the agent was given, by file, if these words of a card speak of it. */
+  guidanceFor?(words: string): ReadonlyMap<string, string>
 }
 
 export async function gatherDossier(scene: Scene): Promise<Dossier> {
@@ -30,16 +33,17 @@ export async function gatherDossier(scene: Scene): Promise<Dossier> {
   ])
   const named = Object.entries({ ...(diff !== undefined && { [DIFF]: diff }), ...scene.documents })
   const documents = new Map(named.map(([name, text]) => [name, show(text)]))
+  function inWorkspace(name: string): string | undefined {
+    const text = workspace && workspaceText(workspace, name)
+    return text && show(text)
+  }
   return {
     entries: entriesOf(scene),
     reference,
     documents,
     workspaceFiles: workspaceFiles?.toSorted(),
-    read(name) {
-      const given = documents.get(name) ?? reference.get(name)
-      const text = given === undefined && workspace ? workspaceText(workspace, name) : undefined
-      return text === undefined ? given : show(text)
-    },
+    read: (name) => documents.get(name) ?? reference.get(name) ?? inWorkspace(name),
+    guidanceFor: (words) => guidanceFor(words, scene, inWorkspace),
   }
 }
 

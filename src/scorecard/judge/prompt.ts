@@ -7,7 +7,7 @@ import { eventPart, fenced, filesLayout, GUTTER, indexOf, layOut, titled } from 
 import { HIGHEST_UNMET, LOWEST_MET } from './verify.js'
 
 /** In characters. Together they leave about half of a 128,000-token window for tools and the answer. */
-const ROOM = { transcript: 140_000, documents: 50_000, reference: 30_000 }
+const ROOM = { transcript: 140_000, documents: 50_000, reference: 30_000, guidance: 30_000 }
 
 export interface Question {
   row: Row
@@ -43,6 +43,8 @@ export interface Prompt {
 
 export function promptFor(questions: readonly Question[], context: string, dossier: Dossier): Prompt {
   const reference = filesLayout(dossier.reference, ROOM.reference)
+  const words = [context, ...questions.map(({ row }) => row.characteristic)].join('\n')
+  const guidance = filesLayout(dossier.guidanceFor?.(words) ?? new Map(), ROOM.guidance)
   const documents = filesLayout(dossier.documents, ROOM.documents)
   const events = layOut(dossier.entries.map(eventPart), ROOM.transcript, 'read_events')
   const transcript = events ?? {
@@ -52,6 +54,7 @@ export function promptFor(questions: readonly Question[], context: string, dossi
   const sections = {
     "Notes from the scorecard's author (the form of your answer stays as given)": printable(context).trim(),
     Rows: questions.map(describeQuestion).join('\n'),
+    'Guidance that the agent was given, as it now stands in its workspace': guidance.text,
     'Reference solution': reference.text,
     Transcript: transcript.text || 'It has no events.',
     Files: [aboutFiles(dossier), documents.text].filter(Boolean).join('\n'),
@@ -59,7 +62,7 @@ export function promptFor(questions: readonly Question[], context: string, dossi
   return {
     text: `${titled(sections)}The record ends here. Answer for ${rowNumbers(questions.length)}.`,
     hasEveryEvent: transcript.isWhole,
-    hasEveryDocument: reference.isWhole && documents.isWhole,
+    hasEveryDocument: guidance.isWhole && reference.isWhole && documents.isWhole,
     isIndexed: !events,
   }
 }
