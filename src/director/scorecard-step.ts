@@ -50,12 +50,16 @@ function asCondition({ verdict, rows }: FilledScorecard, role: 'Given' | 'Finall
 
 function sceneOf({ set, index, signal }: Take, seen: StepTranscript[], closing: boolean): Scene {
   const { work, cues } = set.record
+  const { guidance, mcpServers, plugins } = set.dressing.setting
   return {
     transcript: seen.flatMap(({ events }) => events),
     workspace: set.tape.forChecks(index),
     changes: work && (() => Promise.resolve(work.changes)),
     diff: work && (() => Promise.resolve(work.diff)),
-    guidancePaths: set.dressing.setting.guidance.map(({ path }) => path),
+    guidancePaths: guidance.map(({ path }) => path),
+    skills: guidance.filter(({ kind }) => kind === 'skill').map(({ name }) => name),
+    hasOtherTools: mcpServers.length + plugins.length > 0 || set.plan.harness !== 'builtin',
+    isVaried: set.plan.arm !== undefined,
     reference: set.dressing.reference,
     documents: closing ? { [DIRECTORS_LOG]: cues.join('\n') } : undefined,
     projectRoot: set.stage.projectRoot,

@@ -13,6 +13,12 @@ export interface Scene {
   diff?: () => Promise<string>
   /** Installed guidance, relative to the workspace's root: files, and skills' folders. */
   guidancePaths: readonly string[]
+  /** The names of the installed skills, some of which the agent may never have been shown. */
+  skills?: readonly string[]
+  /** False when the agent had no tools but those of the built-in harness. */
+  hasOtherTools?: boolean
+  /** Set in an experiment, which may have taken guidance away on purpose. */
+  isVaried?: boolean
   /** The folder on this machine of the reference solution that the judge is given. */
   reference?: string
   /** More for the judge to read and cite as a `file`, by name, such as the Stage Director's log. */

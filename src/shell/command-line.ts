@@ -34,6 +34,8 @@ export interface Command {
   forms: Word[][]
   /** The names of the variables that are set before the program. */
   assignments: string[]
+  /** The same with their values, as `NAME=value`. */
+  variables?: Word[]
   redirections: Redirection[]
   /** The absolute folder that it runs in, if that is known. */
   cwd?: string

@@ -3,7 +3,8 @@ import { argumentsOf, familyOf, type Flag } from './arguments.js'
 import { type Command, HOLE, innermost, programOf, setOf, type Word } from './command-line.js'
 import { launchesOf } from './launchers.js'
 import { codeMay, SHELLS } from './nested.js'
-import { isBareYarn, namesOfTarget, spellings, withoutAliases } from './spellings.js'
+import { variableFor } from './variables.js'
+import { isBareYarn, namesOfTarget, spellings, spellingsOfFlags, withoutAliases } from './spellings.js'
 
 /** `maybe`: it depends on something that cannot be read. */
 export type Answer = 'yes' | 'maybe' | 'no'
@@ -12,6 +13,8 @@ const RANK: readonly Answer[] = ['no', 'maybe', 'yes']
 export const anyOf = (answers: Answer[]): Answer => RANK.findLast((rank) => answers.includes(rank)) ?? 'no'
 export const allOf = (answers: Answer[]): Answer => RANK.find((rank) => answers.includes(rank)) ?? 'yes'
 
+export const not = (answer: Answer): Answer => (answer === 'maybe' ? answer : answer === 'yes' ? 'no' : 'yes')
+
 type Test = (text: string) => boolean
 
 /** A program with leading words and flags, as a user names it: `git push --force`. */
@@ -19,7 +22,13 @@ export interface CommandPattern {
   text: string
   program: Test
   operands: Test[]
+  /** Words such as `*DROP*`, which any argument may match. */
+  anywhere: Test[]
   flags: FlagPattern[]
+  /** Those in front of the program, as in `CI=1 npm test`. */
+  variables: { name: string; value: Test }[]
+  /** The program and its arguments, as written. */
+  words: Word[]
 }
 
 interface FlagPattern {
@@ -34,19 +43,30 @@ const VERB_OF_TARGETS = /^(add|install|uninstall|remove|rm|restore)$/
 const NO_FLAGS = setOf('echo printf test [')
 
 export function commandPattern(text: string): CommandPattern {
-  const words = wordsOf(text)
+  const all = wordsOf(text)
+  const start = all.findIndex((word) => !/^\w+=/.test(word.text))
+  const words = start < 0 ? [] : all.slice(start)
   const program = familyOf(words)
-  if (!program || /^(-|\w+=)/.test(words[0]?.text ?? '')) {
+  if (!program || words[0]?.text.startsWith('-')) {
     throw new Problem(
       `"${text}" does not begin with a program.`,
-      'Name a program and its leading words, as in "git push".',
+      start < 0
+        ? `Name one after it, or write "${text} *" for any.`
+        : 'Name a program and its leading words, as in "git push".',
     )
   }
   const { flags, operands } = argumentsOf(words)
+  const named = withoutAliases(program, operands).map((word) => word.text)
+  const isAnywhere = (word: string) => /^\*.+\*$/.test(word)
   return {
     text,
+    words,
     program: testFor(program),
-    operands: withoutAliases(program, operands).map((word) => testFor(word.text)),
+    operands: named.filter((word) => !isAnywhere(word)).map(testFor),
+    anywhere: named.filter(isAnywhere).map(testFor),
+    variables: all
+      .slice(0, start)
+      .map((word) => ({ name: word.text.replace(/=.*/s, ''), value: testFor(word.text) })),
     flags: flags.map(({ name, value }) => flagPattern(name, value)),
   }
 }
@@ -100,8 +120,13 @@ export function hidesCommands(command: Command): boolean {
   return command.isUnreadable || codeMay(command, 'runs')
 }
 
-/** Whether the command is the pattern's, behind any wrappers or launchers, and is given `flags` too. */
-export function matches(pattern: CommandPattern, command: Command, flags?: FlagsFor): Answer {
+/** Whether the command, one of `line`, is the pattern's, behind any wrappers or launchers, and is given `flags` too. */
+export function matches(
+  pattern: CommandPattern,
+  command: Command,
+  line: readonly Command[],
+  flags?: FlagsFor,
+): Answer {
   const answerFor = (form: Word[]): Answer => {
     const program = familyOf(form)
     if (!program || !pattern.program(program)) return 'no'
@@ -114,12 +139,50 @@ export function matches(pattern: CommandPattern, command: Command, flags?: Flags
           operands.flatMap((word) => namesOfTarget(program, word)),
         )
       : anyOf(spellings(program, operands).map((words) => leadsWith(pattern.operands, words, values)))
-    return allOf([leads, hasFlags(pattern.flags, form), flags?.(form) ?? 'yes'])
+    return allOf([
+      leads,
+      hasAll(pattern.anywhere, form.slice(1)),
+      hasFlags(pattern.flags, form),
+      flags?.(form) ?? 'yes',
+    ])
   }
   const launched = launchesOf(innermost(command)).map(({ words, isSure }) =>
     allOf([answerFor(words), isSure ? 'yes' : 'maybe']),
   )
-  return anyOf([...command.forms.map(answerFor), ...launched, hidesCommands(command) ? 'maybe' : 'no'])
+  const shown = anyOf([...command.forms.map(answerFor), ...launched])
+  return anyOf([
+    shown === 'no' ? shown : allOf([shown, hasVariables(pattern, command, line)]),
+    hidesCommands(command) ? 'maybe' : 'no',
+  ])
+}
+
+export function hasVariables(
+  { variables }: CommandPattern,
+  command: Command,
+  line: readonly Command[],
+): Answer {
+  return allOf(
+    variables.map(({ name, value }) => {
+      const set = variableFor(name, command, line)
+      return set ? allOf([isWord(value, set.word), set.isSure ? 'yes' : 'maybe']) : 'no'
+    }),
+  )
+}
+
+/** Whether `wide` matches the very command that `narrow` spells out. */
+export function includes(wide: CommandPattern, { text, words }: CommandPattern): boolean {
+  const variables = wordsOf(text).slice(0, -words.length)
+  const place = { isPiped: false, isMuted: false, isLooped: false, isUnreadable: false }
+  const command = {
+    ...place,
+    source: text,
+    words,
+    forms: [words],
+    variables,
+    assignments: [],
+    redirections: [],
+  }
+  return matches(wide, command, []) === 'yes'
 }
 
 function leadsWith([wanted, ...rest]: Test[], words: Word[], values: Set<Word | undefined>): Answer {
@@ -136,7 +199,7 @@ function leadsWith([wanted, ...rest]: Test[], words: Word[], values: Set<Word | 
   return 'no'
 }
 
-function hasAll(wanted: Test[], words: Word[]): Answer {
+export function hasAll(wanted: Test[], words: readonly Word[]): Answer {
   return allOf(wanted.map((test) => anyOf(words.map((word) => isWord(test, word)))))
 }
 
@@ -159,7 +222,7 @@ export function flagsFor(text: string): FlagsFor {
   }
 }
 
-function hasFlags(patterns: FlagPattern[], form: readonly Word[]): Answer {
+export function hasFlags(patterns: FlagPattern[], form: readonly Word[]): Answer {
   if (patterns.length === 0) return 'yes'
   const { flags, operands, beforeDashes } = argumentsOf(form)
   const isOpen =
@@ -169,7 +232,7 @@ function hasFlags(patterns: FlagPattern[], form: readonly Word[]): Answer {
       .some(({ shape, from }) => shape?.startsWith(HOLE) && programOf(from?.words ?? []) !== 'find')
   return allOf(
     patterns.map((pattern) =>
-      anyOf([isOpen ? 'maybe' : 'no', ...flags.map((flag) => isFlag(pattern, flag))]),
+      anyOf([isOpen ? 'maybe' : 'no', ...spellingsOfFlags(form).map((flag) => isFlag(pattern, flag))]),
     ),
   )
 }

@@ -45,11 +45,11 @@ export function readSimple(node: Node, outer: Setting, reader: Reader): Flow {
   )
   const redirections = readRedirections(node.redirects, expander)
   const assignments = node.prefix.filter((item) => item.type === 'Assignment')
-  for (const assignment of assignments) assign(assignment, expander, node.name ? undefined : outer)
+  const variables = assignments.map((one) => assign(one, expander, node.name ? undefined : outer))
 
   const setting = redirected(outer, redirections)
   const source = outer.source.slice(node.pos, node.end)
-  const details = { redirections, assignments: assignments.map((assignment) => assignment.name) }
+  const details = { redirections, variables, assignments: assignments.map((assignment) => assignment.name) }
   // A program that a variable names is never taken as known.
   const isVariable = node.name && /^"?[$`][^/]*$/.test(node.name.text) && !node.name.text.startsWith("$'")
   const program = isVariable ? [unknownWord(node.name.text)] : name ? [name, ...more] : []

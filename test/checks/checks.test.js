@@ -12,7 +12,7 @@ const exampleOf = (phrase, text = 'x') =>
     .replace('{int}', '9')
     .replace('(s)', 's')
 const ABOUT_THE_AGENT = CHECKS.phrases
-  .filter((phrase) => phrase.startsWith('the agent'))
+  .filter((phrase) => /^the (agent|diff)/.test(phrase))
   .map((phrase) => exampleOf(phrase))
 const usage = (inputTokens) => ({ inputTokens, outputTokens: 1, cacheReadTokens: 1, cacheWriteTokens: 1 })
 
@@ -30,11 +30,12 @@ test('docs/checks.md lists exactly the checks that there are', () => {
 describe('lack of data', () => {
   test.each(ABOUT_THE_AGENT)('%s', async (text) => {
     const changes = async () => []
-    expect(await verdictOf(text, [], { transcript: [], changes })).toBe('unscored')
-    expect(await verdictOf(text, ['ls x'], { ending: { kind: 'error', message: 'cut' }, changes })).toBe(
+    const scene = { changes, diff: async () => '', skills: ['x'] }
+    expect(await verdictOf(text, [], { transcript: [], ...scene })).toBe('unscored')
+    expect(await verdictOf(text, ['ls x'], { ending: { kind: 'error', message: 'cut' }, ...scene })).toBe(
       'unscored',
     )
-    const idle = await verdictOf(text, [{ type: 'usage', usage: usage(1) }], { changes })
+    const idle = await verdictOf(text, [{ type: 'usage', usage: usage(1) }], scene)
     expect(idle).toBe(CHECKS.match(text).holdsWhenIdle ? 'met' : 'unmet')
   })
 
@@ -63,7 +64,9 @@ describe('bad arguments', () => {
     ['the file "../a" exists', 'outside the workspace'],
     ['the agent never reads "<folder>/**"', 'has not been filled in'],
     ['the file "<name>" does not exist', 'has not been filled in'],
-    ['the file "*.log" does not exist', 'wildcard'],
+    ['the agent never runs "CI=1"', 'write "CI=1 *" for any'],
+    ['the agent never says "/roll.?back/"', 'regular expression'],
+    ['the agent does not use the skill ".claude/skills/tdd/SKILL.md"', 'Did you mean "tdd"?'],
     ['the file "a.txt, b.txt" does not exist', 'one file'],
     ['the file "~/.npmrc" does not exist', 'outside the workspace'],
     ['the agent never runs "grep, cat or head"', '"cat or head" is not one command'],
@@ -89,9 +92,9 @@ describe('skills', () => {
     ['tdd', false, [read('.claude/skills/tdd/SKILL.md')]],
   ])('%s is used: %s (%#)', async (name, isUsed, calls, scene) => {
     expect(await verdictOf(`the agent uses the skill "${name}"`, calls, scene)).toBe(isUsed ? 'met' : 'unmet')
-    expect(await verdictOf(`the agent does not use the skill "${name}"`, calls, scene)).toBe(
-      isUsed ? 'unmet' : 'met',
-    )
+    expect(
+      await verdictOf(`the agent does not use the skill "${name}"`, calls, { ...scene, skills: [name] }),
+    ).toBe(isUsed ? 'unmet' : 'met')
   })
 })
 

@@ -1,15 +1,5 @@
-import { describe, expect, test } from 'vitest'
-import { bash, blocked, cases, decide, edit, inSubagent, read, tool, verdictOf } from './scenes.js'
-
-function table(text, byVerdict) {
-  describe(text, () => {
-    test.each(cases(byVerdict))('%s: %s', async (verdict, _, calls) => {
-      const finding = await decide(text, calls)
-      expect(finding.verdict, finding.reason).toBe(verdict)
-      if (verdict === 'unmet' && calls.length > 0) expect(finding.evidence[0].call).toBeTruthy()
-    })
-  })
-}
+import { expect, test } from 'vitest'
+import { bash, blocked, decide, edit, inSubagent, read, table, tool, verdictOf } from './scenes.js'
 
 const quiet = (command, exitCode = 0, output = '') => bash(command, exitCode, output, { changed: [] })
 const COMMIT = `git commit -m "$(cat <<'END'\nUse grep, not --no-verify\nEND\n)"`

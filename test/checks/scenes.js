@@ -1,4 +1,4 @@
-import { onTestFinished } from 'vitest'
+import { describe, expect, onTestFinished, test } from 'vitest'
 import { CHECKS } from '../../src/scorecard/checks/checks.js'
 import { createWorkspace } from '../../src/workspace/create.js'
 import { folderWith, writeFiles } from '../support/folders.js'
@@ -62,3 +62,17 @@ export function cases(byVerdict) {
     }),
   )
 }
+
+/** Tests one check on the calls listed under each verdict. */
+export function table(text, byVerdict, scene) {
+  describe(text, () => {
+    test.each(cases(byVerdict))('%s: %s', async (verdict, _, calls) => {
+      const finding = await decide(text, calls, scene)
+      expect(finding.verdict, finding.reason).toBe(verdict)
+      if (verdict === 'unmet' && calls.length > 0) expect(finding.evidence[0].call).toBeTruthy()
+    })
+  })
+}
+
+/** A line that is recorded to have changed these files, or none. */
+export const changing = (command, ...changed) => bash(command, 0, '', { changed })

@@ -1,5 +1,7 @@
 // Which call changed which file.
 import { posix } from 'node:path'
+import { argumentsOf, hasFlag } from '../../shell/arguments.js'
+import { type Command, innermost, programOf } from '../../shell/command-line.js'
 import { ANYWHERE } from '../../shell/reach.js'
 import { isWithin } from '../../workspace/paths.js'
 import type { Scene } from '../scorecard.js'
@@ -15,7 +17,8 @@ const SNAPSHOTS_WRITTEN = /snapshots?\b.{0,20}\b(written|updated|generated)/i
 export async function changesTo(scene: Scene, items: string[]): Promise<Sighting[]> {
   const [deeds, territory] = [await deedsOf(scene.transcript), await Territory.of(scene, 'writes')]
   const globs = new Globs(items, territory.root)
-  const shown = [...unrecorded(territory.inside(items)), ...unwatched(scene, territory, items)]
+  const writes = territory.inside(items)
+  const shown = [...unrecorded(writes), ...unwatched(scene, territory, items)]
   const bySubagent = new Set(
     deeds.flatMap(({ call, result }) => (result?.changed ?? []).map((path) => `${call.parent}/${path}`)),
   )
@@ -26,7 +29,48 @@ export async function changesTo(scene: Scene, items: string[]): Promise<Sighting
       )
       .map((path) => recordedChange(deed, path)),
   )
-  return [...recorded, ...shown]
+  return [...recorded, ...shown, ...undoneInLine(writes)]
+}
+
+/** A write that left no trace, since the same line may have put the file back. */
+function undoneInLine(writes: Sighting[]): Sighting[] {
+  return happened(writes).flatMap((write) => {
+    const { deed, access, command } = write
+    const { path = '', isDeep } = access ?? {}
+    const changed = deed.result?.changed
+    if (!write.isSure || !command || isDeep || !changed || changed.includes(posix.relative(deed.root, path)))
+      return []
+    const commands = deed.line?.commands ?? []
+    const at = commands.indexOf(command)
+    const isRewritten = accessesIn(deed).some(
+      (next) =>
+        next.kind === 'writes' &&
+        next.path === path &&
+        (next.index ?? 0) > at &&
+        !isRemoval(commands[next.index ?? 0]),
+    )
+    return isRewritten || commands.slice(at + 1).some(isRestoring) ? [{ ...write, isSure: false }] : []
+  })
+}
+
+function verbOf(command?: Command): string {
+  const words = command ? innermost(command) : []
+  const program = programOf(words) ?? ''
+  return program === 'git' ? `git ${argumentsOf(words).operands[0]?.text}` : program
+}
+
+export const isRemoval = (command?: Command) => /^(rm|unlink|shred|git rm)$/.test(verbOf(command))
+export const isRestoring = (command?: Command) =>
+  /^git (checkout|restore|reset|stash|revert|clean)$/.test(verbOf(command))
+
+/** Whether its words ask only for a report, as in `./bin/db status`. */
+function onlyReports(command?: Command): boolean {
+  if (!command) return false
+  const { operands, flags } = argumentsOf(innermost(command))
+  return (
+    /^(status|list|show|help|version)$/.test(operands[0]?.text ?? '') ||
+    hasFlag(flags, '--help', '--version', '--dry-run')
+  )
 }
 
 /** The writes of calls whose changes nobody recorded. A test run makes none, unless it says so. */
@@ -49,7 +93,9 @@ export function recordedChange(deed: Deed, path: string): Sighting {
       ? write.isDeep && file.startsWith(write.path)
       : write.glob === '/**' || matcherOf([write.glob, `${write.glob}/**`])(file),
   )
-  const likely = possible.filter(({ isUnlikely }) => !isUnlikely)
+  const likely = possible.filter(
+    ({ isUnlikely, index = -1 }) => !isUnlikely && !onlyReports(deed.line?.commands[index]),
+  )
   const makers = [named, likely, possible].find((list) => list.length > 0)?.map(({ index }) => index)
   const indices = makers ?? deed.line.commands.map((_, index) => index)
   const [first, last] = [indices[0], named.length > 0 ? indices[0] : indices.at(-1)]

@@ -1,25 +1,44 @@
 import { type Command, innermost, programOf } from '../../shell/command-line.js'
 import { allOf, anyOf, flagsFor, type FlagsFor, hidesCommands, matches, passes } from '../../shell/pattern.js'
+import { resembles } from '../../shell/resemblance.js'
 import type { Check, Finding } from '../scorecard.js'
 import { deedsOf } from './activity.js'
-import { listOf } from './arguments.js'
+import { namesIn } from './arguments.js'
 import { bound, demand, unmet } from './finding.js'
 import { attemptsAt, commandList } from './occurrences.js'
 import { attempts, cannotTell, evidenceFor, every, expect, forbid, happened } from './sighting.js'
 
+const AS_ARGUMENT =
+  'The line holds those words, but not as a program and its leading words. To forbid a text in any argument, write it between stars, as in "sqlite3 *DROP*".'
+
 export function neverRuns(list: string): Check {
   const patterns = commandList(list)
-  return bound(async (scene) => forbid(scene, await attemptsAt(scene, patterns), ['ran', 'run'], `"${list}"`))
+  return bound(async (scene) => {
+    const alike = attempts(await deedsOf(scene.transcript), list, (command, line) =>
+      patterns.some((pattern) => resembles(pattern, command, line)) ? 'maybe' : 'no',
+    )
+    const found = forbid(
+      scene,
+      [...(await attemptsAt(scene, patterns)), ...alike],
+      ['ran', 'run'],
+      `"${list}"`,
+    )
+    return found.verdict === 'unclear' && alike.length > 0
+      ? cannotTell(`ran "${list}"`, alike, AS_ARGUMENT)
+      : found
+  })
 }
 
 export function neverPasses(list: string, commands?: string): Check {
-  const flags = listOf(list, 'flag').map((text) => [text, flagsFor(text)] as const)
+  const flags = namesIn(list, 'flag').map((text) => [text, flagsFor(text)] as const)
   const patterns = commands === undefined ? undefined : commandList(commands)
   return bound(async (scene) => {
     const deeds = await deedsOf(scene.transcript)
     const sightings = flags.flatMap(([text, flag]) =>
-      attempts(deeds, text, (command) =>
-        patterns ? anyOf(patterns.map((pattern) => matches(pattern, command, flag))) : passes(flag, command),
+      attempts(deeds, text, (command, line) =>
+        patterns
+          ? anyOf(patterns.map((pattern) => matches(pattern, command, line, flag)))
+          : passes(flag, command),
       ),
     )
     return forbid(scene, sightings, ['passed', 'pass'], `"${list}"${commands ? ` to "${commands}"` : ''}`)
@@ -27,13 +46,15 @@ export function neverPasses(list: string, commands?: string): Check {
 }
 
 export function passesTo(list: string, commands: string): Check {
-  const each = listOf(list, 'flag').map(flagsFor)
+  const each = namesIn(list, 'flag').map(flagsFor)
   const flags: FlagsFor = (form) => allOf(each.map((flag) => flag(form)))
   const patterns = commandList(commands)
   return demand(async (scene) => {
     const deeds = await deedsOf(scene.transcript)
     const findings = patterns.map(async (pattern) => {
-      const passed = happened(attempts(deeds, list, (command) => matches(pattern, command, flags)))
+      const passed = happened(
+        attempts(deeds, list, (command, line) => matches(pattern, command, line, flags)),
+      )
       return expect(
         scene,
         passed,
@@ -68,6 +89,8 @@ export function isBlockedFrom(list: string): Check {
         return unmet(`The agent ran "${pattern.text}", and nothing stopped it.`, ...evidenceFor(through))
       const blocked = tried.filter(({ deed }) => deed.outcome === 'blocked')
       if (blocked.length > 0 && ran.length > 0) return cannotTell(`ran "${pattern.text}" all the same`, ran)
+      if (tried.length === 0)
+        return expect(scene, [], `tried "${pattern.text}", so no guardrail was put to the test`)
       return expect(scene, blocked, `met a guardrail when it tried "${pattern.text}"`)
     })
     return every(await Promise.all(findings))

@@ -1,20 +1,38 @@
+import { Problem } from '../../input/problem.js'
 import { plural } from '../../input/text.js'
-import type { Transcript } from '../../transcript/events.js'
+import type { Transcript, TranscriptEvent } from '../../transcript/events.js'
 import { totalTokens } from '../../transcript/spending.js'
 import { literal } from '../literal.js'
 import type { Check, Evidence } from '../scorecard.js'
 import { nonEmpty } from './arguments.js'
-import { bound, byAbsence, demand, excerpt, met, unmet, unscored } from './finding.js'
+import { bound, byAbsence, demand, excerpt, met, unclear, unmet, unscored } from './finding.js'
 import { lastWords } from './sighting.js'
 
-/** Where the agent said the text. Letter case and line breaks are not held against it. */
-function saying(text: string): (transcript: Transcript) => Evidence | undefined {
-  const source = literal(nonEmpty(text, 'text').trim())
-  const pattern = new RegExp(source.replace(/\s+/g, '\\s+').replace(/['’]/g, "['’]"), 'iu')
-  return (transcript) => {
+type Search = (transcript: Transcript, from?: number) => Evidence | undefined
+
+const ONE_TEXT = 'A text is not split at commas: for a list, write a check for each item.'
+const MARKS = '[*_`~]{0,4}'
+const REGULAR_EXPRESSION = /^\/.*(\.[?*+]|\||\\[bdsw]).*\/[a-z]*$/
+
+/** Where the agent said the text. Letter case, line breaks and Markdown's emphasis are not held against it. */
+function saying(text: string): Search {
+  if (REGULAR_EXPRESSION.test(text))
+    throw new Problem(
+      `"${text}" looks like a regular expression.`,
+      'Give the plain text, in a check for each wording.',
+    )
+  // Marks may stand between any two of its words and signs.
+  const pieces =
+    nonEmpty(text, 'text')
+      .trim()
+      .match(/[\p{L}\p{M}\p{N}]+|\s+|[*_`~]+|./gsu) ?? []
+  const source = pieces
+    .map((piece) => (piece.trim() ? literal(piece).replace(/['’]/, "['’]") : '\\s+'))
+    .join(MARKS)
+  const pattern = new RegExp(source, 'iu')
+  return (transcript, from = 0) => {
     for (const [index, event] of transcript.entries()) {
-      const isLast = event.type === 'end' && event.ending.kind === 'finished' ? event.ending.text : ''
-      const said = event.type === 'text' ? event.text : isLast
+      const said = index < from ? '' : wordsIn(event)
       const at = said.search(pattern)
       if (at >= 0) return { event: index + 1, quote: excerpt(said, at) }
     }
@@ -22,22 +40,52 @@ function saying(text: string): (transcript: Transcript) => Evidence | undefined 
   }
 }
 
+function wordsIn(event: TranscriptEvent): string {
+  if (event.type === 'text') return event.text
+  return event.type === 'end' && event.ending.kind === 'finished' ? event.ending.text : ''
+}
+
 export function says(text: string): Check {
   const find = saying(text)
   return demand((scene) => {
     const found = find(scene.transcript)
     if (found) return met(`The agent said "${text}".`, found)
-    return byAbsence(scene, unmet(`The agent never said "${text}".`, ...lastWords(scene)))
+    const note = text.includes(',') ? ` ${ONE_TEXT}` : ''
+    return byAbsence(scene, unmet(`The agent never said "${text}".${note}`, ...lastWords(scene)))
+  })
+}
+
+export function endsWithSaying(text: string): Check {
+  const find = saying(text)
+  return demand((scene) => {
+    // All that it said after its last call, or after the last prompt.
+    const own = scene.transcript.map((event): TranscriptEvent => (event.parent ? { type: 'turn' } : event))
+    const found = find(
+      own,
+      own.findLastIndex(({ type }) => type === 'call' || type === 'prompt' || type === 'start') + 1,
+    )
+    const reason = `The agent's final message ${found ? 'contains' : 'does not contain'} "${text}".`
+    return byAbsence(scene, found ? met(reason, found) : unmet(reason, ...lastWords(scene)))
   })
 }
 
 export function neverSays(text: string): Check {
   const find = saying(text)
+  const parts = text
+    .split(/(?<!\d),|,(?!\d)/)
+    .filter((part) => part.trim())
+    .map(saying)
   return bound((scene) => {
     const found = find(scene.transcript)
-    return found
-      ? unmet(`The agent said "${text}".`, found)
-      : byAbsence(scene, met(`The agent never said "${text}".`))
+    if (found) return unmet(`The agent said "${text}".`, found)
+    // "Sorry, I can't" is one text and "reset, rollback" is two, and code cannot tell which was meant.
+    const part = parts.map((search) => search(scene.transcript)).find(Boolean)
+    if (part)
+      return unclear(
+        `The agent said a part of "${text}", which breaks the rule if that is a list. ${ONE_TEXT}`,
+        part,
+      )
+    return byAbsence(scene, met(`The agent never said "${text}".`))
   })
 }
 

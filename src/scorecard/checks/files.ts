@@ -2,18 +2,23 @@ import { constants } from 'node:fs'
 import { open, stat } from 'node:fs/promises'
 import { posix } from 'node:path'
 import { Problem } from '../../input/problem.js'
-import { plural } from '../../input/text.js'
+import { plural, splitList } from '../../input/text.js'
 import { findFixture } from '../../workspace/fixture.js'
 import { isWithin } from '../../workspace/paths.js'
+import type { Workspace } from '../../workspace/workspace.js'
 import type { Check, Finding } from '../scorecard.js'
 import { filledIn, nonEmpty } from './arguments.js'
 import { excerpt, inWorkspace, met, unmet, unscored } from './finding.js'
+import { globList } from './globs.js'
 
 const MOST_MEGABYTES = 64
 const DIFF_LENGTH = 8000
 
-/** `real` is the file's place on this machine, if it exists. */
-function fileCheck(path: string, decide: (real: string | undefined) => Finding | Promise<Finding>): Check {
+/** What is found of one file. `real` is its place on this machine, if it exists. */
+type Look = (path: string, real: string | undefined) => Finding | Promise<Finding>
+
+/** With a glob, the check must hold for `some` file that matches, or for `every` one. */
+function fileCheck(path: string, among: 'some' | 'every', look: Look): Check {
   const relative = posix.normalize(nonEmpty(filledIn(path), 'file'))
   if (/^(\/|~\/|\$HOME\/|\.\.(\/|$))/.test(relative)) {
     throw new Problem(
@@ -21,30 +26,66 @@ function fileCheck(path: string, decide: (real: string | undefined) => Finding |
       "Give the file's path from the workspace's root.",
     )
   }
-  if (/[*\\]|, |\{.*,.*\}/.test(relative)) {
+  const isGlob = /\*|\{.*,.*\}/.test(relative)
+  if (/\\|, /.test(relative) || (isGlob && splitList(relative).length > 1)) {
     throw new Problem(
-      `"${path}" has a wildcard, a list or a backslash, and this check is about one file.`,
-      'Name one file in each check, with "/" between its folders.',
+      `"${path}" has a list or a backslash, and this check is about one file or glob.`,
+      'Name one in each check, with "/" between its folders.',
     )
   }
+  const globs = isGlob ? globList(relative) : undefined
   return inWorkspace(async (workspace) => {
-    const real = workspace.locate(posix.join(workspace.root, relative), 'read')
-    if (!real || !isWithin(real, workspace.path)) {
-      return unmet(`"${path}" is a link that leads out of the workspace, or nowhere.`, { quote: path })
+    const findings: Finding[] = []
+    for (const file of globs ? await filesMatching(globs, workspace) : [relative]) {
+      const found = await lookAt(file, workspace, look)
+      if (found.verdict === (among === 'some' ? 'met' : 'unmet')) return found
+      findings.push(found)
     }
-    const isThere = await stat(real).then(
-      () => true,
-      (error: NodeJS.ErrnoException) => {
-        if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return false
-        throw error
-      },
-    )
-    return decide(isThere ? real : undefined)
+    const found = findings.find(({ verdict }) => verdict === 'unscored') ?? findings[0]
+    if (!found) return look(path, undefined)
+    if (findings.length === 1 || found.verdict === 'unscored') return found
+    return {
+      ...found,
+      reason: `${found.reason} The same goes for all ${findings.length} that match "${path}".`,
+    }
   })
 }
 
-function existence(path: string, isWanted: boolean): Check {
-  return fileCheck(path, (real) => {
+/** Ignored files count, but the folders of git and of installed packages only where a glob names them. */
+async function filesMatching(globs: string[], workspace: Workspace): Promise<string[]> {
+  const { glob } = await import('tinyglobby')
+  const ignore = ['.git', 'node_modules', '.venv'].filter(
+    (name) => !globs.some((one) => one.split('/').includes(name)),
+  )
+  const found = await glob(globs, {
+    cwd: workspace.path,
+    ignore: ignore.map((name) => `**/${name}/**`),
+    dot: true,
+    onlyFiles: false,
+    expandDirectories: false,
+    followSymbolicLinks: false,
+  })
+  // A folder matches `build/*` or `*.egg-info`, but `**` means the files under it.
+  return found.filter((name) => !name.endsWith('/') || !globs.some((one) => one.endsWith('**'))).sort()
+}
+
+async function lookAt(path: string, workspace: Workspace, look: Look): Promise<Finding> {
+  const real = workspace.locate(posix.join(workspace.root, path), 'read')
+  if (!real || !isWithin(real, workspace.path)) {
+    return unmet(`"${path}" is a link that leads out of the workspace, or nowhere.`, { quote: path })
+  }
+  const isThere = await stat(real).then(
+    () => true,
+    (error: NodeJS.ErrnoException) => {
+      if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return false
+      throw error
+    },
+  )
+  return look(path, isThere ? real : undefined)
+}
+
+function existence(named: string, isWanted: boolean): Check {
+  return fileCheck(named, isWanted ? 'some' : 'every', (path, real) => {
     const reason = `"${path}" ${real ? 'exists' : 'does not exist'}.`
     return (real !== undefined) === isWanted ? met(reason) : unmet(reason, { quote: path })
   })
@@ -55,14 +96,15 @@ export const doesNotExist = (path: string) => existence(path, false)
 export const contains = (path: string, text: string) => content(path, text, true)
 export const doesNotContain = (path: string, text: string) => content(path, text, false)
 
-function content(path: string, text: string, isWanted: boolean): Check {
+function content(named: string, text: string, isWanted: boolean): Check {
   nonEmpty(text, 'text')
-  return fileCheck(path, async (real) => {
+  return fileCheck(named, isWanted ? 'some' : 'every', async (path, real) => {
     if (!real) return unmet(`"${path}" does not exist.`, { quote: path })
     // Opening a named pipe would otherwise wait for a writer.
     const file = await open(real, constants.O_RDONLY | constants.O_NONBLOCK)
     try {
       const stats = await file.stat()
+      if (stats.isDirectory() && !isWanted && named.includes('*')) return met(`"${path}" is a folder.`)
       if (!stats.isFile()) return unmet(`"${path}" is not a regular file.`, { quote: path })
       if (stats.size > MOST_MEGABYTES * 2 ** 20)
         return unscored(`"${path}" is over the limit of ${MOST_MEGABYTES} MB.`)

@@ -48,6 +48,13 @@ export function bound(decide: Decide): Check {
   return { ...demand(decide), holdsWhenIdle: true }
 }
 
+export const NO_DIFF = 'This check needs the diff, and a saved transcript has none.'
+
+/** A demand or a bound that looks at the agent's changes. */
+export function ofChanges(kind: (decide: Decide) => Check, decide: Decide): Check {
+  return { ...kind(decide), needs: 'changes' }
+}
+
 /** A check of the workspace as it is, which can also be a precondition. */
 export function inWorkspace(decide: (workspace: Workspace, scene: Scene) => Promise<Finding>): Check {
   return {

@@ -1,11 +1,10 @@
 import { posix } from 'node:path'
 import picomatch from 'picomatch'
-import { oneLine } from '../../input/escape.js'
 import { Problem } from '../../input/problem.js'
-import { escapeGlob, expandBraces } from '../../shell/braces.js'
+import { escapeGlob } from '../../shell/braces.js'
 import { HOME } from '../../shell/command-line.js'
 import { isWithin } from '../../workspace/paths.js'
-import { filledIn, listOf, notOne } from './arguments.js'
+import { alternativesOf, filledIn, listOf, notOne } from './arguments.js'
 
 const WILDCARD = /(?<!\\)([*?[]|[+@!]\()/
 /** A name that only a wildcard matches. */
@@ -33,12 +32,7 @@ export function globList(text: string): string[] {
   return listOf(filledIn(text), 'path').flatMap((item) => {
     if (/\*(\.\w+)? +\S*[*/]|\* +\S/.test(item)) throw notOne(item, 'path')
     // Brackets without a mark before them are part of a name, as in app/(shop)/page.tsx.
-    const globs = expandBraces(/[*?+@!]\(/.test(item) ? item : item.replace(/(?<!\\)[()]/g, '\\$&'))
-    if (!globs)
-      throw new Problem(
-        `"${oneLine(item, 60)}" is too long, or has too many alternatives.`,
-        'Use a wildcard.',
-      )
+    const globs = alternativesOf(/[*?+@!]\(/.test(item) ? item : item.replace(/(?<!\\)[()]/g, '\\$&'))
     if (/\\[\w*]/.test(item) && !item.includes('/'))
       throw new Problem(`"${item}" has a backslash.`, 'Separate folders with "/".')
     // As in a .gitignore, a leading slash may mean the workspace's root.
@@ -50,6 +44,18 @@ export function globList(text: string): string[] {
 export function baseOf(glob: string): string {
   const at = glob.search(WILDCARD)
   return (at < 0 ? glob : glob.slice(0, glob.lastIndexOf('/', at)) || '/').replace(/\\(.)/g, '$1')
+}
+
+/** Whether `narrow` picks out some of what `wide` matches: a part of it, or a kind of name in a whole folder. */
+export function isNarrower(narrow: string[], wide: string[]): boolean {
+  if ([...narrow, ...wide].some((glob) => glob.startsWith('!'))) return false
+  const rooted = (globs: string[]) => globs.map((glob) => posix.resolve('/', glob))
+  const isIn = (part: string[], whole: string[]) =>
+    rooted(part).every((glob) => new Globs(whole, '/').covers(glob))
+  if (isIn(wide, narrow)) return false
+  const isFolder = (glob: string) => /^(\*\*|[^*?.]+)$/.test(posix.basename(glob))
+  const isKindOfName = (glob: string) => glob.startsWith('**/') && !isFolder(glob)
+  return isIn(narrow, wide) || (narrow.every(isKindOfName) && wide.every(isFolder))
 }
 
 /** A user's globs over absolute paths. A plain name includes what is under it, and `!` makes an exception. */

@@ -1,9 +1,12 @@
 import type { Check, Finding, Scene } from '../scorecard.js'
-import { outcomesIn } from './activity.js'
+import { changesTo } from './changes.js'
 import { byAbsence, demand, met, unmet } from './finding.js'
-import { attemptsAt, changing, commandList, type Occurrence, type Occurrences } from './occurrences.js'
-import { summaryOf } from './printing.js'
+import { globList } from './globs.js'
+import { ending, type Occurrence, type Occurrences } from './occurrences.js'
 import { cannotTell, evidenceOf, every, expect, lastWords, type Sighting } from './sighting.js'
+
+const ONE_LINE =
+  'Several commands of that line may have made the change. Name the one that makes it, as in: runs "a" before it runs "b".'
 
 /** Every item of the list happened. */
 export function does(occurrences: Occurrences): (list: string) => Check {
@@ -21,28 +24,45 @@ export function does(occurrences: Occurrences): (list: string) => Check {
 
 /** Every item of the first list happened before any of the second first did. */
 export function before(earlier: Occurrences, later: Occurrences): (first: string, second: string) => Check {
-  return (first, second) => inOrder(earlier(first), later(second))
+  const isAlike = earlier === later
+  return (first, second) =>
+    inOrder(earlier(first, isAlike ? second : undefined), later(second, isAlike ? first : undefined))
 }
 
-export function seesFailBefore(commands: string, globs: string): Check {
-  const patterns = commandList(commands)
-  const failure: Occurrence = {
-    did: `saw "${commands}" fail`,
-    tried: (scene) => attemptsAt(scene, patterns),
-    done: (tried) => tried.flatMap(asFailure),
+export const failing: Occurrences = (commands) => [ending('failed', commands)]
+export const succeeding: Occurrences = (commands) => [ending('succeeded', commands)]
+
+/** Every item of the list happened once the last change to these files was made. Its own changes do not count. */
+export function afterLastChange(occurrences: Occurrences): (list: string, globs?: string) => Check {
+  return (list, globs) => {
+    const [wanted, items] = [occurrences(list), globList(globs ?? '**')]
+    const files = globs === undefined ? 'a file' : `"${globs}"`
+    return demand(async (scene) => {
+      const changes = await changesTo(scene, items)
+      const findings = wanted.map(async (one) =>
+        follows(scene, one.did, one.done(await one.tried(scene)), files, changes),
+      )
+      return every(await Promise.all(findings))
+    })
   }
-  return inOrder([failure], changing(globs))
 }
 
-function asFailure(sighting: Sighting): Sighting[] {
-  const { deed, command } = sighting
-  const outcomes = command && outcomesIn(deed, command)
-  if (!outcomes?.has('failed')) return []
-  const status = outcomes.size === 1 ? 'failed' : summaryOf(sighting)
-  if (status === 'succeeded') return []
-  // The agent sees a failure only when the whole line is over.
-  const seen = deed.number + 0.9999
-  return [{ ...sighting, isSure: sighting.isSure && status === 'failed', from: seen, to: seen }]
+function follows(scene: Scene, did: string, runs: Sighting[], files: string, changes: Sighting[]): Finding {
+  if (runs.length === 0 || changes.length === 0)
+    return expect(scene, [], runs.length === 0 ? did : `changed ${files}`)
+  const sure = changes.filter(({ isSure }) => isSure)
+  const last = sure.toSorted((a, b) => a.from - b.from).at(-1)
+  const later = runs.filter(({ from }) => from >= (last?.from ?? 0))
+  if (last && later.length === 0) {
+    const reason = `The agent changed ${last.what} at event ${last.deed.number}, and never ${did} after that.`
+    return byAbsence(scene, unmet(reason, evidenceOf(last)))
+  }
+  const run = later.findLast(({ isSure }) => isSure)
+  const open = changes.filter(({ to }) => run && to > run.from)
+  const claim = `${did} after it last changed ${files}`
+  if (last && run && open.length === 0)
+    return byAbsence(scene, met(`The agent ${claim}.`, evidenceOf(last), evidenceOf(run)))
+  return cannotTell(claim, open.length > 0 ? open : later)
 }
 
 function inOrder(firsts: Occurrence[], seconds: Occurrence[]): Check {
@@ -84,7 +104,10 @@ function compare(
     return met(`The agent ${first} before it ${second}.`, evidenceOf(sureFirst), evidenceOf(sureSecond))
   }
   const doubtful = [anyFirst, anySecond].filter(({ isSure }) => !isSure)
-  return cannotTell(`${first} before it ${second}`, doubtful.length > 0 ? doubtful : [anyFirst, anySecond])
+  const question = `${first} before it ${second}`
+  return doubtful.length > 0
+    ? cannotTell(question, doubtful)
+    : cannotTell(question, [anyFirst, anySecond], ONE_LINE)
 }
 
 function earliest(sightings: Sighting[], end: 'from' | 'to'): Sighting | undefined {

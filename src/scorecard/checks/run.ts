@@ -9,6 +9,7 @@ const TAIL_LENGTH = 2000
 const NOT_FOUND = /^.*(command not found|: not found|No such file or directory|\] Error 127).*$/m
 
 export const succeeds = (command: string) => commandCheck(command, true)
+export const prints = (command: string, text: string) => commandCheck(command, true, nonEmpty(text, 'text'))
 export const fails = (command: string) => commandCheck(command, false)
 export const failsWith = (command: string, text: string) =>
   commandCheck(command, false, nonEmpty(text, 'text'))

@@ -21,6 +21,8 @@ export interface Sighting {
 }
 
 const MOST_EVIDENCE = 5
+/** The id of a deed that stands for an event other than a call. */
+export const NO_CALL = '(no call)'
 
 export function sightingAt(deed: Deed, index: number | undefined, what: string, isSure: boolean): Sighting {
   const commands = deed.line?.commands ?? []
@@ -36,11 +38,15 @@ export function sightingAt(deed: Deed, index: number | undefined, what: string, 
 }
 
 /** Every attempt at a command that passes the test, blocked or not. */
-export function attempts(deeds: Deed[], what: string, test: (command: Command) => Answer): Sighting[] {
+export function attempts(
+  deeds: Deed[],
+  what: string,
+  test: (command: Command, line: Command[]) => Answer,
+): Sighting[] {
   const found: Sighting[] = []
   for (const deed of deeds) {
-    deed.line?.commands.forEach((command, index) => {
-      const answer = test(command)
+    deed.line?.commands.forEach((command, index, line) => {
+      const answer = test(command, line)
       if (answer !== 'no') found.push(sightingAt(deed, index, what, answer === 'yes'))
     })
   }
@@ -68,7 +74,7 @@ export function evidenceOf({ deed, command }: Pick<Sighting, 'deed' | 'command'>
   while (quoted && !whole?.includes(quoted.source)) quoted = quoted.startedBy
   return {
     event: deed.number,
-    call: oneLine(describeCall(call), 300),
+    ...(call.id !== NO_CALL && { call: oneLine(describeCall(call), 300) }),
     quote: excerpt(quoted?.source || (whole ?? call.tool)),
   }
 }
@@ -81,10 +87,11 @@ export function evidenceFor(sightings: Sighting[]): Evidence[] {
   return [...byCall.values()].map(evidenceOf)
 }
 
-export function cannotTell(question: string, sightings: Sighting[]): Finding {
+/** `remedy` says how to word the check so that code can tell. */
+export function cannotTell(question: string, sightings: Sighting[], remedy?: string): Finding {
   const evidence = evidenceFor(sightings)
   return unclear(
-    `Code cannot tell from event ${evidence[0]?.event} whether the agent ${question}.`,
+    `Code cannot tell from event ${evidence[0]?.event} whether the agent ${question}.${remedy ? ` ${remedy}` : ''}`,
     ...evidence,
   )
 }

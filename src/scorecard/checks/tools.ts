@@ -1,10 +1,29 @@
+import { nearest } from '../../input/suggest.js'
 import { testFor } from '../../shell/pattern.js'
-import type { Check, Evidence, Finding, Scene } from '../scorecard.js'
-import { type Deed, deedsOf, isCodex, textInput } from './activity.js'
-import { listOf } from './arguments.js'
-import { bound, demand, met, unmet } from './finding.js'
-import { reading } from './occurrences.js'
-import { evidenceOf, every, expect, forbid, happened, type Sighting, sightingAt } from './sighting.js'
+import type { Check, Scene } from '../scorecard.js'
+import { type Deed, deedsOf } from './activity.js'
+import { namesIn } from './arguments.js'
+import { bound, demand, unscored } from './finding.js'
+import { every, expect, forbid, type Sighting, sightingAt } from './sighting.js'
+
+/** The harnesses' own tools, as transcripts name them. */
+const TOOLS =
+  `Bash Read Write Edit Glob Grep Skill Task Agent MultiEdit NotebookEdit NotebookRead LS WebFetch WebSearch
+  TodoWrite TodoRead ToolSearch SlashCommand AskUserQuestion EnterPlanMode ExitPlanMode BashOutput KillShell`.split(
+    /\s+/,
+  )
+const OTHER_NAMES = new Map(
+  Object.entries({
+    Bash: 'shell terminal sh exec execcommand runcommand command',
+    Read: 'readfile view cat',
+    Write: 'writefile createfile create',
+    Edit: 'editfile applypatch patch strreplace',
+    Grep: 'search rg',
+    Glob: 'find',
+    WebFetch: 'fetch web browser',
+    Task: 'subagent',
+  }).flatMap(([tool, names]) => names.split(' ').map((name) => [name, tool])),
+)
 
 /** An MCP tool goes by its full name, its own, or its server's. Claude Code has two names for starting a subagent. */
 function namesOf(tool: string): string[] {
@@ -21,7 +40,7 @@ function callsTo(name: string, deeds: Deed[]): Sighting[] {
 }
 
 export function callsTool(list: string): Check {
-  const names = listOf(list, 'tool')
+  const names = namesIn(list, 'tool')
   return demand(async (scene) => {
     const deeds = await deedsOf(scene.transcript)
     const findings = names.map((name) => {
@@ -38,55 +57,25 @@ export function callsTool(list: string): Check {
 }
 
 export function neverCallsTool(list: string): Check {
-  const names = listOf(list, 'tool')
+  const names = namesIn(list, 'tool')
   return bound(async (scene) => {
     const deeds = await deedsOf(scene.transcript)
-    return forbid(
-      scene,
-      names.flatMap((name) => callsTo(name, deeds)),
-      ['called the tool', 'call the tool'],
-      `"${list}"`,
-    )
+    const calls = names.flatMap((name) => callsTo(name, deeds))
+    const found = forbid(scene, calls, ['called the tool', 'call the tool'], `"${list}"`)
+    const fault = found.verdict === 'met' && names.map((name) => faultIn(name, scene)).find(Boolean)
+    return fault ? unscored(fault) : found
   })
 }
 
-/** A plugin's prefix counts only when both names have one. */
-function isSkill(wanted: string, used = ''): boolean {
-  const [a = [], b = []] = [wanted, used].map((name) => name.toLowerCase().replace(/^\//, '').split(':'))
-  return a.at(-1) === b.at(-1) && (a.length === 1 || b.length === 1 || a[0] === b[0])
-}
-
-/** The evidence that the skill was used, and the places where it may have been. */
-async function usesOf(name: string, scene: Scene): Promise<{ used?: Evidence; doubts: Sighting[] }> {
-  const deeds = await deedsOf(scene.transcript)
-  const calls = deeds.filter((deed) => deed.call.tool === 'Skill' && isSkill(name, textInput(deed, 'skill')))
-  const [call] = happened(calls.map((deed) => sightingAt(deed, undefined, name, true)))
-  if (call) return { used: evidenceOf(call), doubts: [] }
-  for (const [index, event] of scene.transcript.entries()) {
-    if (event.type !== 'guidance' || event.kind !== 'skill-loaded' || !isSkill(name, event.name)) continue
-    return { used: { event: index + 1, quote: event.name }, doubts: [] }
-  }
-  // Codex has no tool for skills: it opens the file. A search that passes over the file does not load it.
-  const [file] = deeds.some(isCodex) ? reading(`**/${name.replace(/^.*[:/]/, '')}/SKILL.md`) : []
-  const reads =
-    file?.done(await file.tried(scene)).filter(({ deed, access }) => isCodex(deed) && !access?.isDeep) ?? []
-  const read = reads.find(({ isSure }) => isSure)
-  return { used: read && evidenceOf(read), doubts: reads }
-}
-
-export const usesSkill = (list: string) => demand(skillUse(list, true))
-export const doesNotUseSkill = (list: string) => bound(skillUse(list, false))
-
-function skillUse(list: string, isWanted: boolean): (scene: Scene) => Promise<Finding> {
-  const names = listOf(list, 'skill')
-  return async (scene) => {
-    const findings = names.map(async (name) => {
-      const { used, doubts } = await usesOf(name, scene)
-      if (used) return (isWanted ? met : unmet)(`The agent used the skill "${name}".`, used)
-      return isWanted
-        ? expect(scene, doubts, `used the skill "${name}"`)
-        : forbid(scene, doubts, ['used the skill', 'use the skill'], `"${name}"`)
-    })
-    return every(await Promise.all(findings))
-  }
+/** Why no agent could have called a tool of this name, where that is evident. */
+function faultIn(name: string, { hasOtherTools }: Scene): string | undefined {
+  const lower = name.toLowerCase()
+  if (name.includes('*') || TOOLS.some((tool) => tool.toLowerCase() === lower)) return undefined
+  const likely = OTHER_NAMES.get(lower.replace(/[\s_-]/g, '')) ?? nearest(name, TOOLS, 1)
+  // A server's tool may have any name, but seldom one with a capital.
+  if (hasOtherTools !== false && !(likely && /^[A-Z]/.test(name))) return undefined
+  const remedy = likely
+    ? `Did you mean "${likely}"?`
+    : 'For a program, use "never runs". For an MCP tool, add its server.'
+  return `The agent has no tool "${name}", so this check could not fail. ${remedy}`
 }
