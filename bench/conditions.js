@@ -1,4 +1,6 @@
 // What a run makes of a provider's cache and limits, and of a small machine.
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { plainAnswer, plainFeatures } from './plain.js'
 import { median, table } from './workbench.js'
@@ -17,6 +19,26 @@ function working(commands, trials) {
         ? { calls: [{ tool: 'Bash', input: { command: commands[turn] } }] }
         : { say: 'Done.' },
   }
+}
+
+const NOTE_HEAP = `setInterval(() => {
+  gc()
+  require('node:fs').appendFileSync('heaps', process.memoryUsage().heapUsed + '\\n')
+}, 500).unref()`
+
+/** The heap that is in use after a full collection, a fifth and four fifths of the way through a run. */
+async function heapsIn(bench, files, count) {
+  const project = bench.project({ ...files, 'heap.cjs': NOTE_HEAP })
+  const answer = plainAnswer()
+  const [first, megabytes] = [bench.calls, []]
+  bench.answer = (request) => {
+    if ([0.2, 0.8].some((share) => bench.calls - first === 2 * count * share))
+      megabytes.push(readFileSync(join(project, 'heaps'), 'utf8').trim().split('\n').at(-1) / 2 ** 20)
+    return answer(request)
+  }
+  await bench.cucumber(project, { env: { NODE_OPTIONS: '--expose-gc --require ./heap.cjs' } })
+  const each = (1024 * (megabytes[1] - megabytes[0])) / (0.6 * count)
+  return `${megabytes.map((heap) => `${heap.toFixed(0)} MB`).join(', then ')}: ${each.toFixed(1)} KB for each finished`
 }
 
 const WORK = {
@@ -47,6 +69,14 @@ const WORK = {
     await bench.cucumber(bench.project(files, OFF))
     return `${((100 * bytes.cached) / bytes.all).toFixed(0)}%`
   },
+
+  'heap in use after 1,000 and 4,000 of 5,000 trials': (bench) => {
+    const [[file, feature]] = Object.entries(plainFeatures(1))
+    return heapsIn(bench, { [file]: `@trials:5000\n${feature}` }, 5000)
+  },
+
+  'heap in use after 1,000 and 4,000 of 5,000 scenarios': (bench) =>
+    heapsIn(bench, plainFeatures(5000), 5000),
 
   async '200 plain cases at 200 ms a call, where a ninth call at once gets 429'(bench) {
     const answer = plainAnswer()

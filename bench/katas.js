@@ -1,4 +1,5 @@
 // Twenty five-turn katas in the real Claude Code, four at a time, on scripted replies.
+import { execSync } from 'node:child_process'
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { CLAUDE_CODE, installTool } from '../scripts/install-tools.js'
@@ -28,7 +29,7 @@ function answer({ tools, turn, lastOutput }) {
 }
 
 /** The client alone: no sandbox, no isolation, no transcript, no check and no report. */
-async function bareClient(bench, claude, folders) {
+async function bareClient(bench, command, folders) {
   const [calls, start] = [bench.calls, performance.now()]
   const waiting = indexes.values()
   const lane = async () => {
@@ -42,7 +43,7 @@ async function bareClient(bench, claude, folders) {
         '--allowedTools',
         ...TOOLS,
       ]
-      const { output } = await bench.time([claude, '-p', promptOf(index), ...flags], {
+      const { output } = await bench.time([...command, '-p', promptOf(index), ...flags], {
         cwd: folders[index],
         env: { ...QUIET_CLIENT, NODE_OPTIONS: '' },
       })
@@ -51,6 +52,21 @@ async function bareClient(bench, claude, folders) {
   }
   await Promise.all(Array.from({ length: AT_ONCE }, lane))
   return { seconds: (performance.now() - start) / 1000, megabytes: 0, calls: bench.calls - calls }
+}
+
+/** What any tool of this design must do: start Cucumber, and run the client in a repository and the least of sandboxes. */
+async function floor(bench, claude, original) {
+  const folders = indexes.map(() => bench.folder({}))
+  for (const cwd of folders) {
+    cpSync(original, cwd, { recursive: true })
+    execSync('git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm Kata', {
+      cwd,
+    })
+  }
+  const sandbox = ['bwrap', '--unshare-pid', '--bind', '/', '/', '--dev', '/dev', '--proc', '/proc']
+  const cucumber = await bench.cucumber(bench.folder({ 'features/a.feature': 'Feature: A\nScenario: S\n' }))
+  const clients = await bareClient(bench, [...sandbox, claude], folders)
+  return { ...clients, seconds: cucumber.seconds + clients.seconds }
 }
 
 function setUp(bench) {
@@ -92,14 +108,20 @@ function setUp(bench) {
       reset(),
       runPromptfoo(bench, theirs, { args: ['-j', String(AT_ONCE)], env: QUIET_CLIENT })
     ),
-    bare: () => (reset(), bareClient(bench, claude, folders)),
+    bare: () => (reset(), bareClient(bench, [claude], folders)),
+    floor: () => floor(bench, claude, original),
   }
 }
 
 export const KATAS = {
   '20 katas in Claude Code': (bench) => {
-    const { forget, rehearsal, promptfoo, bare } = setUp(bench)
-    return { rehearsal: () => (forget(), rehearsal()), promptfoo, 'the bare client': bare }
+    const { forget, rehearsal, promptfoo, bare, floor } = setUp(bench)
+    return {
+      rehearsal: () => (forget(), rehearsal()),
+      promptfoo,
+      'the bare client': bare,
+      'the floor': floor,
+    }
   },
   'the same 20 after a check is edited': async (bench) => {
     const { files, rehearsal, promptfoo } = setUp(bench)

@@ -42,6 +42,26 @@ function longTranscript(bench, events) {
   )
 }
 
+/** Ten trials that each run a command and are recorded. What is not `tracked` is in node_modules. */
+function largeFixture(bench, size, tracked) {
+  bench.answer = ({ turn }) =>
+    turn === 0 ? { calls: [{ tool: 'Bash', input: { command: 'echo 2 > src/0/0.js' } }] } : { say: 'Done.' }
+  const pathOf = (index) =>
+    index < tracked ? `src/${index >> 4}/${index}.js` : `node_modules/p${index >> 4}/lib/${index}.js`
+  const files = range(size).map((index) => [
+    `fixtures/app/${pathOf(index)}`,
+    `exports.n = ${index}\n`.repeat(100),
+  ])
+  const steps = featureOf(
+    '@trials:10',
+    'Given the fixture "app"',
+    'When change it',
+    'Then the agent changes only "src/0/0.js"',
+  )
+  const project = bench.project({ ...steps, ...Object.fromEntries(files) }, { recordings: 'live' })
+  return () => bench.cucumber(project)
+}
+
 async function played(bench, project) {
   await bench.cucumber(project)
   return project
@@ -56,25 +76,9 @@ function plainProject(bench, count) {
 const WORK = {
   'files in a fixture with node_modules, 10 trials': [
     2000,
-    (bench, size) => {
-      bench.answer = ({ turn }) =>
-        turn === 0 ? { calls: [{ tool: 'Bash', input: { command: 'echo 2 > src/0.js' } }] } : { say: 'Done.' }
-      const pathOf = (index) =>
-        index < size / 100 ? `src/${index}.js` : `node_modules/p${index >> 4}/lib/${index}.js`
-      const files = range(size).map((index) => [
-        `fixtures/app/${pathOf(index)}`,
-        `exports.n = ${index}\n`.repeat(100),
-      ])
-      const steps = featureOf(
-        '@trials:10',
-        'Given the fixture "app"',
-        'When change it',
-        'Then the agent changes only "src/0.js"',
-      )
-      const project = bench.project({ ...steps, ...Object.fromEntries(files) }, OFF)
-      return () => bench.cucumber(project)
-    },
+    (bench, size) => largeFixture(bench, size, size / 100),
   ],
+  'files in a fixture, all tracked, 10 trials': [2000, (bench, size) => largeFixture(bench, size, size)],
   'trials of one scenario': [
     100,
     (bench, size) => {

@@ -2,6 +2,7 @@ import { assertPlayable } from '../agent/harness.js'
 import { castFor } from '../model/cast.js'
 import type { Cast } from '../model/model.js'
 import type { Env, HarnessName, Options, Role } from '../options/options.js'
+import { subfolderOf } from '../workspace/project.js'
 import { sandboxProblem } from '../workspace/sandbox.js'
 import { ScriptFile } from './script-file.js'
 import { assertSettable } from './set-up-faults.js'
@@ -16,6 +17,7 @@ export function harnessFor(role: Role, cast: Cast, options: Options): HarnessNam
 
 /** What planning knows of a project and its machine. One serves a whole run. */
 export class Casting {
+  readonly subfolder: string
   private readonly scripts = new Map<string, ScriptFile | Error>()
   private readonly settable = new Set<string>()
 
@@ -24,7 +26,9 @@ export class Casting {
     readonly env: Env,
     readonly support: Support,
     readonly guidanceRoot = projectRoot,
-  ) {}
+  ) {
+    this.subfolder = subfolderOf(projectRoot)
+  }
 
   withGuidanceIn(root = this.projectRoot): Casting {
     return root === this.guidanceRoot ? this : new Casting(this.projectRoot, this.env, this.support, root)

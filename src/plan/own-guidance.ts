@@ -1,3 +1,4 @@
+import { posix } from 'node:path'
 import { findGuidance } from '../agent/guidance/find.js'
 import type { Plan } from './plan.js'
 
@@ -5,7 +6,8 @@ import type { Plan } from './plan.js'
  * The guidance that a clone of this repository would hold just where the plan installs it. The clone leaves it
  * out, so that the copy under test is the only one, and an experiment can vary it.
  */
-export function guidanceInPlace({ steps, options, guidanceRoot }: Plan): string[] {
+export function guidanceInPlace({ steps, options, guidanceRoot, subfolder }: Plan): string[] {
+  const alike = (path: string) => path.replace('.agents/', '.claude/')
   const named = steps.flatMap(({ part }) =>
     part.by === 'set-up' && part.setUp.kind === 'guidance' ? [part.setUp] : [],
   )
@@ -13,7 +15,7 @@ export function guidanceInPlace({ steps, options, guidanceRoot }: Plan): string[
     .flatMap(({ path, at }) => findGuidance(guidanceRoot, path, at))
     .filter(
       ({ source, path, imported }) =>
-        !imported && source.replace('.agents/', '.claude/') === path.replace('.agents/', '.claude/'),
+        !imported && [source, posix.join(subfolder, source)].map(alike).includes(alike(path)),
     )
     .map(({ source }) => source)
 }

@@ -49,6 +49,8 @@ export interface Plan {
   harness: HarnessName
   /** Where guidance, guardrails, gateways and plugins are looked up: the project root, unless an experiment varies them. */
   guidanceRoot: string
+  /** The project's path within its repository. */
+  subfolder: string
   /** In an experiment, the name of the arm. Arms share no recording and no file. */
   arm?: string
   /** In an experiment, the project's own guidance that a clone must not bring back in. */

@@ -50,6 +50,7 @@ export function planScenario(source: ScenarioSource, options: Options, casting: 
     ...tagged,
     harness,
     guidanceRoot: casting.guidanceRoot,
+    subfolder: casting.subfolder,
     steps,
     before,
     after,

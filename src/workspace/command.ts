@@ -3,7 +3,7 @@ import { constants } from 'node:os'
 import { messageOf, Problem } from '../input/problem.js'
 import { CappedOutput } from './output.js'
 import { findProgram, SYSTEM_PATH } from './paths.js'
-import { bareTree, namespaceTree, type ProcessTree } from './processes.js'
+import { type ProcessTree, treeFor } from './processes.js'
 import { CommandQueue, type Turn } from './queue.js'
 import type { CommandOptions, CommandResult, Launch } from './workspace.js'
 
@@ -12,7 +12,7 @@ const CAT = findProgram('cat', SYSTEM_PATH) ?? 'cat'
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 
 /** Descriptors on which bubblewrap names its first process, and the shell says that it began and where it ended. */
-export const INFO_DESCRIPTOR = 96
+const INFO_DESCRIPTOR = 96
 const REPORT = 97
 // Node's pipes are sockets, on which `echo > /dev/stderr` fails, so output goes through a real one.
 // Its reader ignores SIGTERM from birth and bears no mark, or a command that ends at once could lose its output.
@@ -39,18 +39,15 @@ export function shellArgv(cwd: string, root: string): string[] {
 interface Line extends Pick<CommandOptions, 'signal' | 'timeoutMs'> {
   text: string
   cwd: string
-  inBubblewrap: boolean
 }
 
 type Ending = Omit<CommandResult, 'queuedMs'>
 
-function start(
-  { file, args, env }: Launch,
-  { inBubblewrap }: Line,
-): { child: ChildProcess; tree: ProcessTree } {
-  const tree = inBubblewrap ? namespaceTree() : bareTree()
+function start(launch: Launch): { child: ChildProcess; tree: ProcessTree } {
+  const { file, env, optionsAt } = launch
+  const { tree, args } = treeFor(launch, INFO_DESCRIPTOR)
   const marks = Object.entries(tree.env).map((variable) => variable.join('='))
-  const info = inBubblewrap ? `${INFO_DESCRIPTOR}>&3` : ''
+  const info = optionsAt === undefined ? '' : `${INFO_DESCRIPTOR}>&3`
   const script = `${WITH_REAL_PIPE}; ${marks.join(' ')} exec "$@" ${REPORT}>&3 ${info} 3>&-`
   const child = spawn(BASH, ['--norc', '-pc', script, CAT, file, ...args], {
     cwd: '/',
@@ -64,7 +61,7 @@ function start(
 
 async function execute(launch: Launch, line: Line, turn: Turn): Promise<Ending> {
   const { signal, timeoutMs = Infinity } = line
-  const { child, tree } = start(launch, line)
+  const { child, tree } = start(launch)
   const [output, report] = [new CappedOutput(), new CappedOutput(8192)]
   let timedOut = false
   const timer = setTimeout(() => ((timedOut = true), tree.end()), Math.min(timeoutMs, LONGEST_TIMER_MS))

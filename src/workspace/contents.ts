@@ -37,34 +37,36 @@ export function hashOfFile(file: string | Buffer, size: number): string {
   return hash.digest('hex')
 }
 
-/** Past versions of files, by hash: in memory up to a limit, and then in one file on disk. */
+/** Past versions of files, by hash. They go to one file on disk whenever a few megabytes have gathered. */
 export class Contents {
-  private readonly kept = new Map<string, Buffer | { offset: number; size: number }>()
-  private memoryBytes = 0
+  private readonly recent = new Map<string, Buffer>()
+  private readonly onDisk = new Map<string, { offset: number; size: number }>()
+  private recentBytes = 0
   private diskBytes = 0
 
   constructor(private readonly folder: string) {}
 
   has(hash: string): boolean {
-    return this.kept.has(hash)
+    return this.recent.has(hash) || this.onDisk.has(hash)
   }
 
   keep(hash: string, content: Buffer): void {
-    if (this.kept.has(hash)) return
-    if (this.memoryBytes + content.length <= IN_MEMORY_BYTES) {
-      this.memoryBytes += content.length
-      this.kept.set(hash, content)
-      return
+    if (this.has(hash)) return
+    this.recent.set(hash, content)
+    if ((this.recentBytes += content.length) <= IN_MEMORY_BYTES) return
+    mkdirSync(this.folder, { recursive: true })
+    writeFileSync(join(this.folder, 'contents'), Buffer.concat([...this.recent.values()]), { flag: 'a' })
+    for (const [hash, { length: size }] of this.recent) {
+      this.onDisk.set(hash, { offset: this.diskBytes, size })
+      this.diskBytes += size
     }
-    if (this.diskBytes === 0) mkdirSync(this.folder, { recursive: true })
-    writeFileSync(join(this.folder, 'contents'), content, { flag: 'a' })
-    this.kept.set(hash, { offset: this.diskBytes, size: content.length })
-    this.diskBytes += content.length
+    this.recent.clear()
+    this.recentBytes = 0
   }
 
   get(hash: string): Buffer | undefined {
-    const kept = this.kept.get(hash)
-    if (!kept || Buffer.isBuffer(kept)) return kept
+    const kept = this.onDisk.get(hash)
+    if (!kept) return this.recent.get(hash)
     const content = Buffer.allocUnsafe(kept.size)
     const descriptor = openSync(join(this.folder, 'contents'), 'r')
     try {

@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path'
 import type { Boundary } from './boundary.js'
 import { bubblewrapArgs } from './bubblewrap.js'
 import { cacheMountPoint, layersOf, plainCache } from './caches.js'
-import { INFO_DESCRIPTOR, runLine, shellArgv } from './command.js'
+import { runLine, shellArgv } from './command.js'
 import { inheritedEnv } from './environment.js'
 import { inherit } from './home.js'
 import { sandboxNote } from './note.js'
@@ -38,7 +38,7 @@ export class Launcher {
     await inherit(this.boundary.layout.base, last, this.mounter() !== undefined)
   }
 
-  launch(argv: readonly string[], options: Options, bubblewrapOptions: readonly string[] = []): Launch {
+  launch(argv: readonly string[], options: Options): Launch {
     const { sandbox, layout } = this.boundary
     if (sandbox?.kind === 'none' && this.distrusted) throw sandbox.problem
     const mounts = this.boundary.mounts(options)
@@ -51,15 +51,16 @@ export class Launcher {
     if (sandbox.kind === 'seatbelt')
       return of([sandbox.program, '-p', seatbeltProfile(mounts, network), ...argv], cwd)
     const caches = this.caches(network)
-    const args = bubblewrapArgs({ mounts, further: [...caches.args, ...bubblewrapOptions], network, cwd })
-    return of([...caches.before, sandbox.program, ...args, ...argv], layout.base)
+    const args = bubblewrapArgs({ mounts, further: caches.args, network, cwd })
+    const launch = of([...caches.before, sandbox.program, ...args, ...argv], layout.base)
+    return { ...launch, optionsAt: caches.before.length }
   }
 
   async run(text: string, options: Options): Promise<CommandResult> {
     const { sandbox, seen } = this.boundary
     const argv = shellArgv(options.cwd, seen.root)
-    const launch = () => this.launch(argv, { ...options, cwd: '/' }, ['--info-fd', `${INFO_DESCRIPTOR}`])
-    const result = await runLine(launch, { ...options, text, inBubblewrap: sandbox?.kind === 'bubblewrap' })
+    const launch = () => this.launch(argv, { ...options, cwd: '/' })
+    const result = await runLine(launch, { ...options, text })
     if (result.exitCode === 0 || !sandbox || sandbox.kind === 'none') return result
     const note = sandboxNote(result.output, {
       network: this.hasNetwork(options),

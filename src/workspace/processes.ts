@@ -1,7 +1,8 @@
-import type { ChildProcess } from 'node:child_process'
+import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { attempt, namesIn } from './paths.js'
+import type { Launch } from './workspace.js'
 
 /** How long to wait for the output of a process that got away. */
 const DRAIN_MS = 2000
@@ -21,7 +22,7 @@ function kill(pid: number, signal = 'SIGKILL'): void {
  * The kernel ends a pid namespace with its first process, which bubblewrap names on the child's descriptor 3.
  * Killing bubblewrap itself would leave that process behind if it were still starting.
  */
-export function namespaceTree(): ProcessTree {
+function namespaceTree(): ProcessTree {
   let first: number | undefined
   let state: 'running' | 'ending' | 'ended' = 'running'
   const end = () => {
@@ -45,7 +46,7 @@ function startTick(pid: number | string): number {
 }
 
 /** With no namespace there is the process group, and for daemons that leave it, a mark that they inherit. */
-export function bareTree(): ProcessTree {
+function bareTree(): ProcessTree {
   const mark = randomUUID()
   let leader: ChildProcess | undefined
   const watch = (child: ChildProcess, pid: number) => {
@@ -64,4 +65,33 @@ export function bareTree(): ProcessTree {
     })
   }
   return { env: { PROCESS_TREE: mark }, watch, end: () => leader?.kill('SIGKILL') }
+}
+
+/** How to keep hold of what the launch starts, and its arguments for that. `descriptor` must lead to the child's third. */
+export function treeFor(
+  { args, optionsAt }: Launch,
+  descriptor: number,
+): { tree: ProcessTree; args: string[] } {
+  if (optionsAt === undefined) return { tree: bareTree(), args }
+  return { tree: namespaceTree(), args: args.toSpliced(optionsAt, 0, '--info-fd', `${descriptor}`) }
+}
+
+export interface Started {
+  child: ChildProcessWithoutNullStreams
+  /** Resolves once the program and all that it started have ended. */
+  end: () => Promise<void>
+}
+
+/** Starts a program so that nothing it starts outlives it. */
+export function startTree(launch: Launch): Started {
+  const { file, env, cwd, optionsAt } = launch
+  const { tree, args } = treeFor(launch, 3)
+  const stdio = Array<'pipe'>(optionsAt === undefined ? 3 : 4).fill('pipe')
+  const child = spawn(file, args, { cwd, env: { ...env, ...tree.env }, stdio, detached: true })
+  const closed = new Promise<void>((resolve) =>
+    child.on('close', () => resolve()).on('error', () => resolve()),
+  )
+  if (child.pid) tree.watch(child, child.pid)
+  child.stdin.on('error', () => {})
+  return { child, end: () => (tree.end(), closed) }
 }

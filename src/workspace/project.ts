@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
-import { dirname, join, resolve } from 'node:path'
+import { dirname, join, relative, resolve } from 'node:path'
 import type { Env } from '../options/options.js'
 import { attempt, isWithin, realPath } from './paths.js'
 import { tempRootOutside } from './temp.js'
@@ -21,6 +21,13 @@ export function gitFoldersOf(workTree: string): { own: string; shared: string } 
     own,
     shared: resolve(own, attempt(() => readFileSync(join(own, 'commondir'), 'utf8').trim()) ?? '.'),
   }
+}
+
+/** A folder's path within the nearest repository round it. */
+export function subfolderOf(folder: string): string {
+  for (let top = folder; top !== dirname(top); top = dirname(top))
+    if (existsSync(join(top, '.git'))) return relative(top, folder)
+  return ''
 }
 
 /** The project, and every repository round it with its history. */

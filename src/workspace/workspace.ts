@@ -44,6 +44,8 @@ export interface Launch {
   args: string[]
   env: Record<string, string>
   cwd: string
+  /** In bubblewrap: the place among `args` for further options of its own. */
+  optionsAt?: number
 }
 
 export interface Change {

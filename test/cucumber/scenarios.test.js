@@ -1,9 +1,10 @@
 import { execSync } from 'node:child_process'
-import { readFileSync } from 'node:fs'
+import { readFileSync, renameSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { folderWith } from '../support/folders.js'
 import { DUMMY_KEY } from '../support/model-server.js'
-import { inRoles, judged, projectWith, running, serverWith } from '../support/project.js'
+import { inRoles, judged, projectAt, projectWith, running, serverWith } from '../support/project.js'
 import { needs } from '../support/tools.js'
 
 const MODELS = { Given: 'claude-given', When: 'claude-when', Then: 'claude-then', Finally: 'claude-finally' }
@@ -208,6 +209,25 @@ test('"this repository" has its history and none of the answers', async (context
     cwd: project.folder,
   })
   expect((await project.cucumber()).verdicts).toEqual(['passed'])
+})
+
+test('in a subfolder of its repository, named guidance takes the place of its copy in the clone', async (context) => {
+  needs(context, 'git')
+  const { folder } = projectWith({
+    'AGENTS.md': 'Be brief.',
+    'features/a.feature': `Feature: A
+  Scenario: Clone
+    Given this repository
+    And the guidance "AGENTS.md" at "app/AGENTS.md"
+    Then the file "app/AGENTS.md" contains "Be brief."
+    And the command "git ls-files | grep AGENTS" fails`,
+  })
+  const top = folderWith({ '.gitignore': 'node_modules\n' })
+  renameSync(folder, join(top, 'app'))
+  execSync('git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm First', {
+    cwd: top,
+  })
+  expect((await projectAt(join(top, 'app')).cucumber()).verdicts).toEqual(['passed'])
 })
 
 test('@should-fail passes only when exactly the marked rows are unmet', async (context) => {

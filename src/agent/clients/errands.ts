@@ -6,8 +6,8 @@ import { createInterface } from 'node:readline'
 import { messageOf } from '../../input/problem.js'
 import { parseObject } from '../../model/adapter.js'
 import { fieldsOf, type Fields } from '../../transcript/formats/stream.js'
+import { type Started, startTree } from '../../workspace/processes.js'
 import type { Launch } from '../../workspace/workspace.js'
-import { type Started, startTree } from './process.js'
 
 // An errand is a program that a client wants run, but not in its own sandbox. It runs the messenger below, which
 // has us start the program in another, and stands in for it.

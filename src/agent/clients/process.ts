@@ -1,31 +1,12 @@
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process'
 import { createInterface } from 'node:readline'
 import { oneLine } from '../../input/escape.js'
 import { type Fields, fieldsOf } from '../../transcript/formats/stream.js'
 import { attempt } from '../../workspace/paths.js'
-import { bareTree } from '../../workspace/processes.js'
+import { type Started, startTree } from '../../workspace/processes.js'
 import type { Launch } from '../../workspace/workspace.js'
 
 const KEPT_COMPLAINT_CHARS = 2000
 const LONGEST_LINE_BYTES = 64 * 1024 * 1024
-
-export interface Started {
-  child: ChildProcessWithoutNullStreams
-  /** Resolves once the program and all that it started have ended. */
-  end: () => Promise<void>
-}
-
-/** Starts a program so that nothing it starts outlives it. */
-export function startTree({ file, args, env, cwd }: Launch): Started {
-  const tree = bareTree()
-  const child = spawn(file, args, { cwd, env: { ...env, ...tree.env }, detached: true })
-  const closed = new Promise<void>((resolve) =>
-    child.on('close', () => resolve()).on('error', () => resolve()),
-  )
-  if (child.pid) tree.watch(child, child.pid)
-  child.stdin.on('error', () => {})
-  return { child, end: () => (tree.end(), closed) }
-}
 
 /** A client that prints one JSON record a line. */
 export class ClientProcess {

@@ -1,4 +1,3 @@
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import {
   type JSONRPCMessage,
@@ -8,7 +7,7 @@ import {
 } from '@modelcontextprotocol/client'
 import { printable } from '../../input/escape.js'
 import { CappedOutput } from '../../workspace/output.js'
-import { bareTree } from '../../workspace/processes.js'
+import { type Started, startTree } from '../../workspace/processes.js'
 import type { Launch } from '../../workspace/workspace.js'
 
 /**
@@ -18,11 +17,9 @@ import type { Launch } from '../../workspace/workspace.js'
 export class ServerProcess implements Transport {
   onmessage?: Transport['onmessage']
   onclose?: Transport['onclose']
-  private readonly tree = bareTree()
   private readonly complaints = new CappedOutput(1000)
   private readonly unread = new ReadBuffer()
-  private child?: ChildProcessWithoutNullStreams
-  private closed = Promise.resolve()
+  private started?: Started
 
   constructor(private readonly launch: Launch) {}
 
@@ -31,26 +28,20 @@ export class ServerProcess implements Transport {
   }
 
   async start(): Promise<void> {
-    const { file, args, env, cwd } = this.launch
-    const child = (this.child = spawn(file, args, { cwd, env: { ...env, ...this.tree.env }, detached: true }))
-    if (child.pid) this.tree.watch(child, child.pid)
-    this.closed = new Promise<void>((resolve) => child.on('close', () => resolve())).then(() =>
-      this.onclose?.(),
-    )
-    child.stdin.on('error', () => {})
+    const { child } = (this.started = startTree(this.launch))
+    child.on('close', () => this.onclose?.())
     child.stderr.on('data', (chunk: Buffer) => this.complaints.add(chunk))
     child.stdout.on('data', (chunk: Buffer) => this.read(chunk))
     await once(child, 'spawn')
   }
 
   send(message: JSONRPCMessage): Promise<void> {
-    this.child?.stdin.write(serializeMessage(message))
+    this.started?.child.stdin.write(serializeMessage(message))
     return Promise.resolve()
   }
 
-  close(): Promise<void> {
-    this.tree.end()
-    return this.closed
+  async close(): Promise<void> {
+    await this.started?.end()
   }
 
   private read(chunk: Buffer): void {
@@ -60,7 +51,7 @@ export class ServerProcess implements Transport {
         this.onmessage?.(message)
     } catch {
       this.complaints.add(Buffer.from('\n[It wrote something too large, or JSON that is not MCP.]'))
-      this.tree.end()
+      void this.close()
     }
   }
 }
