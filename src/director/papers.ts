@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { join, posix } from 'node:path'
+import { slugOf } from '../input/text.js'
 import type { Plan } from '../plan/plan.js'
 import { Transcriber } from '../transcript/transcriber.js'
 import type { Stage } from './stage.js'
@@ -16,13 +17,8 @@ export class Papers {
     private readonly trial: number,
   ) {
     const { name, uri, line } = plan.source
-    const words = name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []
     const mark = createHash('sha256').update(`${uri}:${line}`).digest('hex').slice(0, 8)
-    this.folder = posix.join(
-      stage.folder,
-      plan.arm ?? '',
-      `${[...words.join('-')].slice(0, 48).join('')}-${mark}`,
-    )
+    this.folder = posix.join(stage.folder, plan.arm ?? '', `${slugOf(name)}-${mark}`)
   }
 
   transcriber(step: number): { transcriber: Transcriber; path: string } {

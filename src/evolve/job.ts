@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { existsSync, readFileSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { writeWhole } from '../input/write.js'
 import { attempt } from '../workspace/paths.js'
 import type { Run } from './run.js'
 import type { Scenario } from './spec/read.js'
@@ -91,12 +92,9 @@ export class SavedJob {
 
   save(job: Job): void {
     const { repository, redact } = this.run
-    mkdirSync(dirname(this.path), { recursive: true })
-    writeFileSync(
-      `${this.path}.draft`,
-      redact(JSON.stringify({ version: VERSION, branch: repository.branch, job })),
-    )
-    renameSync(`${this.path}.draft`, this.path)
+    writeWhole([
+      { path: this.path, text: redact(JSON.stringify({ version: VERSION, branch: repository.branch, job })) },
+    ])
   }
 
   get exists(): boolean {

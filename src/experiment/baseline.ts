@@ -4,13 +4,13 @@ import * as z from 'zod/mini'
 import { TOLERATED_ERRORS } from '../director/trials.js'
 import { messageOf, Problem } from '../input/problem.js'
 import { readText } from '../input/text.js'
+import { writeWhole } from '../input/write.js'
 import { AS_IT_IS } from './arm.js'
 import { type Conditions, conditionsOf } from './conditions.js'
 import { describeCommit } from './git.js'
 import { type Lab, placeOf, type Planned } from './lab.js'
 import { errorShare, type Sample, sampleOf } from './sample.js'
 import { hasMachinery, isScripted, NOTHING_TO_SHOW, originOf, scriptsAreNoEvidence } from './scripted.js'
-import { writeWhole } from './write.js'
 
 const BASELINE_VERSION = 1
 

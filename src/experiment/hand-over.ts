@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs'
 import { printable } from '../input/escape.js'
+import { writeWhole } from '../input/write.js'
 import { applyChanges, type FileChange, patchOf } from './patch.js'
-import { writeWhole } from './write.js'
 
 interface Delivery {
   /** What `--json` prints, and what is printed without it. */

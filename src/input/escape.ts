@@ -35,3 +35,8 @@ export function codeBlock(text: string, language = ''): string {
 export function inlineMarkdown(text: string, width = Infinity): string {
   return oneLine(text, width).replace(/[\\`*_[\]<>|&~#!]|:(?=\/\/)/g, '\\$&')
 }
+
+/** The source of a regular expression that matches just this text. */
+export function literal(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
+}

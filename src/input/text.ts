@@ -35,3 +35,9 @@ export function splitList(list: string): string[] {
 export function plural(count: number, noun: string): string {
   return `${count < 1000 ? count : count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`
 }
+
+/** A name that is safe in a path and in a link, in any script. */
+export function slugOf(text: string, fallback = ''): string {
+  const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [fallback]
+  return [...words.join('-')].slice(0, 48).join('')
+}

@@ -1,4 +1,5 @@
 import { oneLine } from '../input/escape.js'
+import { parseObject } from '../input/json.js'
 import type { Endpoint } from './cast.js'
 import type { Message, Reply, Request, ToolCall } from './model.js'
 import type { Watch } from './watch.js'
@@ -34,19 +35,6 @@ export class BrokenReply extends Error {
     readonly error?: unknown,
   ) {
     super(message)
-  }
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-}
-
-export function parseObject(json: string): Record<string, unknown> | undefined {
-  try {
-    const value: unknown = JSON.parse(json)
-    return isRecord(value) ? value : undefined
-  } catch {
-    return undefined
   }
 }
 

@@ -1,7 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http'
 import { oneLine } from '../input/escape.js'
+import { isRecord, parseObject } from '../input/json.js'
 import { messageOf } from '../input/problem.js'
-import { type Attempt, BrokenReply, type Feature, isRecord, parseObject } from './adapter.js'
+import { type Attempt, BrokenReply, type Feature } from './adapter.js'
 import { HttpFailure } from './transport.js'
 
 /** Another attempt may well succeed. */

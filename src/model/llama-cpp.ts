@@ -1,5 +1,5 @@
+import { isRecord, parseObject } from '../input/json.js'
 import { Problem } from '../input/problem.js'
-import { isRecord, parseObject } from './adapter.js'
 import type { Endpoint } from './cast.js'
 import type { Cast } from './model.js'
 

@@ -1,5 +1,6 @@
 import OpenAI from 'openai'
-import { type Attempt, type Connect, isRecord, orPlaceholder, withEveryCallAnswered } from './adapter.js'
+import { isRecord } from '../input/json.js'
+import { type Attempt, type Connect, orPlaceholder, withEveryCallAnswered } from './adapter.js'
 import type { JsonSchema, Message } from './model.js'
 import { readOpenAiReply } from './openai-reply.js'
 import { CLIENT_OPTIONS, post, replaceHeaders } from './transport.js'

@@ -1,6 +1,6 @@
+import { isRecord } from '../input/json.js'
 import { type Place, Problem } from '../input/problem.js'
 import { didYouMean, nearest } from '../input/suggest.js'
-import { isRecord } from '../model/adapter.js'
 import type { ScriptedReply } from '../model/script.js'
 import type { ScriptedFinding } from '../scorecard/judge/scripted.js'
 import type { Row } from '../scorecard/scorecard.js'

@@ -1,6 +1,6 @@
 import { oneLine } from '../input/escape.js'
+import { isRecord } from '../input/json.js'
 import { messageOf } from '../input/problem.js'
-import { isRecord } from '../model/adapter.js'
 import type { Ending, TranscriptEvent } from '../transcript/events.js'
 import { digestOf, type Inputs, type Key } from './inputs.js'
 

@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs'
-import { resolve } from 'node:path'
 import { attempt } from '../workspace/paths.js'
-import { homeOf } from '../workspace/project.js'
+import { placeOfWritable } from '../workspace/project.js'
 import type { Site } from '../workspace/workspace.js'
 import { Unrecordable } from './capture.js'
 import { takeStock } from './inventory.js'
@@ -13,15 +12,12 @@ export function isOpen({ sandbox }: Site): boolean {
 }
 
 /** Resolves to a check that throws Unrecordable if anything under `sandbox.writable` has changed since. */
-export async function watchWritable({ sandbox, projectRoot, env }: Site): Promise<() => Promise<void>> {
-  const entries = sandbox === 'off' ? [] : sandbox.writable
+export async function watchWritable(site: Site): Promise<() => Promise<void>> {
+  const entries = site.sandbox === 'off' ? [] : site.sandbox.writable
   const since = entries.length > 0 ? await boundary() : 0
   return async () => {
     for (const entry of entries) {
-      const place = resolve(
-        projectRoot,
-        entry.replace(/^~(?=\/|$)/, () => homeOf(env)),
-      )
+      const place = placeOfWritable(site, entry)
       const items = [attempt(() => statSync(place)), ...(await takeStock(place)).values()]
       if (items.some((item) => item && item.ctimeMs > since))
         throw new Unrecordable(`"${entry}" of the option sandbox.writable was written to`)

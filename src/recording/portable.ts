@@ -1,3 +1,5 @@
+import { literal } from '../input/escape.js'
+
 const OPEN = '⟦'
 
 /** Takes one machine's paths out of text, and puts another's in. */
@@ -24,7 +26,7 @@ export class Portable {
   without(text: string): string {
     if (!this.holdsPath(text) && !text.includes(OPEN)) return text
     const names = new Map(this.local.toReversed().map(([name, path]) => [path, name]))
-    const paths = this.local.map(([, path]) => `|${path.replace(/[^\w/]/g, '\\$&')}(?![\\w-])`)
+    const paths = this.local.map(([, path]) => `|${literal(path)}(?![\\w-])`)
     return text.replace(new RegExp(OPEN + paths.join(''), 'g'), (path) => `${OPEN}${names.get(path) ?? ''}⟧`)
   }
 

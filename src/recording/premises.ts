@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
+import { asFolder } from '../workspace/folder.js'
 import { isFolder, linkTarget } from '../workspace/paths.js'
-import { privateFoldersOf } from '../workspace/private-folders.js'
 import type { Workspace } from '../workspace/workspace.js'
 import { isBeyondKey, pathInRepository } from './git.js'
 import { CACHE, hashItem, type Inventory, isUntouched, type Item, takeStock } from './inventory.js'
@@ -18,14 +18,15 @@ export type StockHashes = Map<string, Map<string, Item>>
 export class Premises {
   readonly origins = new Origins()
   readonly portable: Portable
-  private readonly folders: ReturnType<typeof privateFoldersOf>
+  private readonly folders: Record<'base' | 'home' | 'tmp', string>
 
   constructor(
     readonly workspace: Workspace,
     machine: { projectRoot: string; home?: string },
     private readonly stock: StockHashes,
   ) {
-    this.folders = privateFoldersOf(workspace)
+    const { base } = asFolder(workspace)
+    this.folders = { base, home: `${base}/home`, tmp: `${base}/tmp` }
     this.portable = new Portable({
       workspace: workspace.root,
       trial: this.folders.base,

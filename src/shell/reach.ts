@@ -67,7 +67,7 @@ const RIPGREP_TYPES = new Map(
   }),
 )
 
-function globsOfType(type: string): string[] {
+export function globsOfType(type: string): string[] {
   return (RIPGREP_TYPES.get(type) ?? type).split(',').map((ending) => `*.${ending}`)
 }
 

@@ -22,7 +22,7 @@ import type {
   Workspace,
 } from './workspace.js'
 
-/** A workspace over a folder of this machine. Only src/workspace/ knows it by more than its interface. */
+/** A workspace over a folder of this machine. */
 export class FolderWorkspace implements Workspace {
   readonly path: string
   readonly base: string
@@ -176,4 +176,9 @@ export class FolderWorkspace implements Workspace {
     for (const giveBack of this.beforeRemoval) giveBack()
     await removeFolder(this.base)
   }
+}
+
+export function asFolder(workspace: Workspace): FolderWorkspace {
+  if (workspace instanceof FolderWorkspace) return workspace
+  throw new TypeError('The workspace is not from createWorkspace.')
 }

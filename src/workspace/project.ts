@@ -11,6 +11,14 @@ export function homeOf(env: Env): string {
   return realPath(home) ?? home
 }
 
+/** The place that an entry of the option sandbox.writable names. */
+export function placeOfWritable({ projectRoot, env }: Site, entry: string): string {
+  return resolve(
+    projectRoot,
+    entry.replace(/^~(?=\/|$)/, () => homeOf(env)),
+  )
+}
+
 /** Where git keeps a work tree's own state, and the history that work trees share. Runs no git. */
 export function gitFoldersOf(workTree: string): { own: string; shared: string } | undefined {
   const entry = join(workTree, '.git')

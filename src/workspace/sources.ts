@@ -5,7 +5,7 @@ import { FIXED_DATES } from './commit.js'
 import { type Listing, listFixture, listFolder } from './copy.js'
 import { createWorkspace } from './create.js'
 import { findFixture } from './fixture.js'
-import { FolderWorkspace } from './folder.js'
+import { asFolder, type FolderWorkspace } from './folder.js'
 import { placesOf } from './project.js'
 import { cloneRepository } from './repository.js'
 import { Stock } from './stock.js'
@@ -20,11 +20,6 @@ interface Layer {
   stock: Stock
   /** The bases of the workspaces in which it was prepared, oldest first. */
   preparedIn: readonly string[]
-}
-
-export function asFolder(workspace: Workspace): FolderWorkspace {
-  if (workspace instanceof FolderWorkspace) return workspace
-  throw new TypeError('Sources fills only workspaces from createWorkspace.')
 }
 
 /** Stops waiting when `signal` aborts. The work goes on, since other trials wait for it too. */

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs'
-import { dirname, isAbsolute, join, resolve } from 'node:path'
+import { dirname, isAbsolute, join } from 'node:path'
 import { Problem } from '../input/problem.js'
 import { findCaches } from './caches.js'
 import { FILE_VARIABLES } from './environment.js'
 import { type Mount, mountAt, onMachine } from './mount.js'
 import { isWithin, linkTarget, realPath, rebase } from './paths.js'
-import { homeOf, isInProject, perSite, placesOf } from './project.js'
+import { homeOf, isInProject, perSite, placeOfWritable, placesOf } from './project.js'
 import { certificatesIn, packageSettings } from './settings.js'
 import { programFolders, toolchainPaths } from './toolchains.js'
 import type { Site } from './workspace.js'
@@ -35,7 +35,7 @@ function masked(mounts: readonly Mount[], secret: readonly string[]): Mount[] {
 function writablePaths(site: Site): string[] {
   const written = site.sandbox === 'off' ? [] : site.sandbox.writable
   return written.map((entry) => {
-    const path = resolve(site.projectRoot, entry.replace(/^~(?=\/|$)/, homeOf(site.env)))
+    const path = placeOfWritable(site, entry)
     const refuse = (why: string, remedy: string) =>
       new Problem(`the option sandbox.writable names "${entry}", ${why}.`, remedy)
     const real = realPath(path)

@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
-import { parseObject } from '../../model/adapter.js'
+import { parseObject } from '../../input/json.js'
 import type { Fields } from '../../transcript/formats/stream.js'
 import type { Act } from './act.js'
 

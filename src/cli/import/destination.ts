@@ -10,12 +10,6 @@ export interface Conversion {
   notes: string[]
 }
 
-/** A name that is safe in a path and in a link, in any script. */
-export function slugOf(text: string, fallback: string): string {
-  const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [fallback]
-  return [...words.join('-')].slice(0, 60).join('')
-}
-
 /** The first of `name(1)`, `name(2)` and so on that is free. */
 export function firstFree(name: (suffix: string) => string, isFree: (name: string) => boolean): string {
   for (let number = 1; ; number++) {

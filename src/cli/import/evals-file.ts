@@ -1,5 +1,5 @@
+import { isRecord } from '../../input/json.js'
 import { Problem } from '../../input/problem.js'
-import { isRecord } from '../../model/adapter.js'
 import { readJson } from './json.js'
 
 const MAX_EVALS = 5000

@@ -1,6 +1,7 @@
-import { chmodSync, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { messageOf, Problem } from '../../input/problem.js'
+import { writeWhole } from '../../input/write.js'
 import { attempt } from '../../workspace/paths.js'
 
 /** A file that a command means to write. `path` is relative to the project root. */
@@ -53,16 +54,9 @@ export function writeDrafts(root: string, drafts: readonly Draft[]): Outcome[] {
 /** Writes over what is at the path, keeping its mode. The file is whole at every moment, and a link is not followed. */
 export function replaceWith(root: string, draft: Draft): void {
   if (outcomeOf(root, draft).status === 'unchanged') return
-  const place = resolve(root, draft.path)
-  const beside = `${place}.${process.pid}.tmp`
   try {
-    mkdirSync(dirname(place), { recursive: true })
-    const old = lstatSync(place, { throwIfNoEntry: false })
-    writeFileSync(beside, draft.content)
-    if (old?.isFile()) chmodSync(beside, old.mode)
-    renameSync(beside, place)
+    writeWhole([{ path: resolve(root, draft.path), text: draft.content }])
   } catch (error) {
-    attempt(() => rmSync(beside))
     throw new Problem(
       `"${draft.path}" cannot be written: ${messageOf(error)}.`,
       'It is as it was. Move what is in the way or make room, then run the command again.',

@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs'
 import { join, posix } from 'node:path'
 import type { Agent, Brief } from '../../agent/agent.js'
 import { createAgent, harnessOf } from '../../agent/harness.js'
+import { slugOf } from '../../input/text.js'
 import type { Cast, Model } from '../../model/model.js'
 import { describeCall } from '../../transcript/calls.js'
 import {
@@ -34,11 +35,7 @@ export class Account {
     readonly run: Run,
     readonly title: string,
   ) {
-    const words = title.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []
-    this.folder = posix.join(
-      run.folder,
-      `${run.accounts.push(this)}-${[...words.join('-')].slice(0, 48).join('')}`,
-    )
+    this.folder = posix.join(run.folder, `${run.accounts.push(this)}-${slugOf(title)}`)
   }
 
   get spending(): Spending {

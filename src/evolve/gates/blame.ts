@@ -1,4 +1,5 @@
 import { posix } from 'node:path'
+import { literal } from '../../input/escape.js'
 
 /** How the usual runners mention a test or a file that passed, and one that they skip or are about to run. */
 const PASSED = /^\s*(ok\b|[✔✓√]\s|PASS\b|--- PASS)|\bPASSED\b|\.\.\. ok$|\.py [.sx]+\s*(\[.*\])?$/
@@ -17,7 +18,7 @@ function mentions(output: string, names: readonly string[], counts = mayBlame): 
   // Go prints a subtest's spaces as underscores.
   const plain = (text: string) => text.replaceAll('_', ' ')
   const wanted = names.filter(Boolean).map((name) => {
-    const escaped = plain(name).replace(/[.*+?^${}()|[\]\\]/g, '\\$&')
+    const escaped = literal(plain(name))
     return new RegExp(`(?<![\\p{L}\\p{N}])${escaped}(?![\\p{L}\\p{N}])`, 'u')
   })
   return output.split('\n').some((line) => counts(line) && wanted.some((name) => name.test(plain(line))))

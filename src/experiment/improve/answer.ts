@@ -1,5 +1,5 @@
 import * as z from 'zod/mini'
-import { parseObject } from '../../model/adapter.js'
+import { parseObject } from '../../input/json.js'
 import type { JsonSchema } from '../../model/model.js'
 import { ROOT_CAUSES } from './case.js'
 

@@ -1,7 +1,6 @@
-import { oneLine } from '../../input/escape.js'
+import { literal, oneLine } from '../../input/escape.js'
 import { Problem } from '../../input/problem.js'
 import { GUTTER, withoutGutter } from '../../scorecard/judge/layout.js'
-import { literal } from '../../scorecard/literal.js'
 
 /** Lines that the change does not touch keep their ends, and new ones end as most of the file's do. */
 export function replaced(text: string, find: string, replace: string, name: string): string {

@@ -1,5 +1,5 @@
 import { posix } from 'node:path'
-import { literal } from '../literal.js'
+import { literal } from '../../input/escape.js'
 import type { Scene } from '../scorecard.js'
 
 const ANY_GUIDANCE = /\b(guidance|guidelines?|instructions|conventions?|rules|skills?|polic(y|ies))\b/i

@@ -1,7 +1,6 @@
 import type { Tool, ToolResult } from '../../agent/agent.js'
-import { oneLine } from '../../input/escape.js'
+import { literal, oneLine } from '../../input/escape.js'
 import { plural } from '../../input/text.js'
-import { literal } from '../literal.js'
 import type { Dossier } from './dossier.js'
 import { eventPart, fenced, filePart, GUTTER, render, sliceOf } from './layout.js'
 import type { Prompt } from './prompt.js'

@@ -1,4 +1,5 @@
 import { oneLine } from '../../input/escape.js'
+import { fieldsOf } from '../../transcript/formats/stream.js'
 import type { Evidence, Finding, Row } from '../scorecard.js'
 import { rowsIn } from './answer.js'
 import type { Dossier } from './dossier.js'
@@ -99,10 +100,6 @@ function evidenceIn(answer: Fields, dossier: Dossier): Evidence[] | Fault {
 function whereItIsNot({ event, file }: Evidence): string {
   if (event) return `which does not stand in event ${event}`
   return file ? `which does not stand in the file ${shown(file)}` : 'but names no event or file'
-}
-
-function fieldsOf(value: unknown): Fields {
-  return typeof value === 'object' && value !== null ? (value as Fields) : {}
 }
 
 /** Zero, which numbers no row and no event, for anything else. */

@@ -1,3 +1,4 @@
+import { isRecord } from '../../input/json.js'
 import type { Ending, TranscriptEvent } from '../events.js'
 
 /** Turns a client's output into events, a record at a time, whether the client is running or long gone. */
@@ -17,7 +18,7 @@ export interface StreamReader {
 export type Fields = Record<string, unknown>
 
 export function fieldsOf(value: unknown): Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Fields) : {}
+  return isRecord(value) ? value : {}
 }
 
 export function itemsOf(value: unknown): Fields[] {

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { messageOf } from '../../../input/problem.js'
 import { splitList } from '../../../input/text.js'
+import { globsOfType } from '../../../shell/reach.js'
 import { attempt } from '../../../workspace/paths.js'
 import { isLoadable, MAX_FILE_MEGABYTES, statOf } from '../../files.js'
 import type { Desk } from '../desk.js'
@@ -22,22 +23,6 @@ const DEFAULT_ENTRIES = 250
 const MAX_ENTRIES = 50_000
 const BATCH_BYTES = 512 * 1024
 const MODES = ['files_with_matches', 'content', 'count']
-/** File types whose endings are not just their names. */
-const ENDINGS: Record<string, string> = {
-  js: 'js,jsx,mjs,cjs',
-  ts: 'ts,tsx,mts,cts',
-  py: 'py,pyi',
-  python: 'py,pyi',
-  rust: 'rs',
-  ruby: 'rb',
-  kotlin: 'kt,kts',
-  csharp: 'cs',
-  c: 'c,h',
-  cpp: 'cpp,cc,cxx,hpp,hh,h',
-  markdown: 'md,mdx',
-  yaml: 'yaml,yml',
-  sh: 'sh,bash,zsh',
-}
 const POSIX_CLASSES: Record<string, string> = {
   alpha: 'a-zA-Z',
   digit: '0-9',
@@ -120,11 +105,9 @@ async function filesFor(desk: Desk, input: Input, signal: AbortSignal): Promise<
   }
   const globs = splitList(optionalTextIn(input, 'glob')?.replace(/\s+/g, ',') ?? '')
   const type = optionalTextIn(input, 'type')
-  const endings =
-    type === undefined ? [] : (Object.hasOwn(ENDINGS, type) ? `${ENDINGS[type]}` : type).split(',')
   for (const wanted of [
     globs.filter((glob) => !glob.startsWith('!')),
-    endings.map((ending) => `*.${ending}`),
+    type === undefined ? [] : globsOfType(type),
   ]) {
     if (wanted.length > 0) files = [...(await select(wanted))].sort()
   }

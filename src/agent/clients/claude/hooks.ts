@@ -1,5 +1,5 @@
 import { posix } from 'node:path'
-import { parseObject } from '../../../model/adapter.js'
+import { parseObject } from '../../../input/json.js'
 import type { Ending, TranscriptEvent } from '../../../transcript/events.js'
 import { type Fields, fieldsOf, stringOf } from '../../../transcript/formats/stream.js'
 import { realPath } from '../../../workspace/paths.js'

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync } from 'node:fs'
 import { basename, join, posix } from 'node:path'
+import { parseObject } from '../../../input/json.js'
 import { Problem } from '../../../input/problem.js'
-import { parseObject } from '../../../model/adapter.js'
 import type { Env } from '../../../options/options.js'
 import { type Fields, fieldsOf } from '../../../transcript/formats/stream.js'
 import { homeOf } from '../../../workspace/project.js'

@@ -1,4 +1,5 @@
 import { dirname, join, resolve } from 'node:path'
+import { escapeGlob } from '../../../shell/braces.js'
 import { type Fields, fieldsOf } from '../../../transcript/formats/stream.js'
 import type { Brief } from '../../agent.js'
 import { merged } from '../equipment.js'
@@ -51,7 +52,6 @@ export function permissionsFor({ workspace, setting, cast }: Brief, settings: Fi
 function instructionsAbove(folder: string): string[] {
   const parent = dirname(folder)
   if (parent === folder) return []
-  const escaped = parent.replace(/[*?[\]{}()!+@]/g, '\\$&')
   const names = ['CLAUDE.md', 'CLAUDE.local.md', 'AGENTS.md', '.claude/**']
-  return [...names.map((name) => join(escaped, name)), ...instructionsAbove(parent)]
+  return [...names.map((name) => join(escapeGlob(parent), name)), ...instructionsAbove(parent)]
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
+import { parseObject } from '../../../input/json.js'
 import { Problem } from '../../../input/problem.js'
-import { parseObject } from '../../../model/adapter.js'
 import { CodexStream } from '../../../transcript/formats/codex-stream.js'
 import { type Fields, fieldsOf, stringOf } from '../../../transcript/formats/stream.js'
 import { invocationIn, type Skill, skillNamed } from '../../guidance/skills.js'
