@@ -1,6 +1,5 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { setFlagsFromString } from 'node:v8'
 import { play } from '../director/play.js'
 import type { Progress, ScenarioResult } from '../director/result.js'
 import { runFolder, Stage } from '../director/stage.js'
@@ -97,8 +96,6 @@ export class House {
       onProgress,
       support = supportIn(this.library, run.projectRoot),
     } = this.programme ?? {}
-    // Trials in flight outlive young collections, so V8 would grow that space by 100 MB for next to no gain.
-    setFlagsFromString('--semi-space-growth-factor=1')
     const stage = new Stage({ ...run, env, worldParameters, onProgress, shared: !this.programme })
     if (this.interrupted) stage.stop(INTERRUPTED)
     return {

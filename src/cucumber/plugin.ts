@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8'
 import type { CoordinatorContext, Plugin } from '@cucumber/cucumber/api'
 import { newRunId } from '../director/stage.js'
 import { Problem } from '../input/problem.js'
@@ -47,6 +48,8 @@ export default plugin
 
 /** Marks Rehearsal's scenarios for its step definitions, and reports on all. */
 function conduct({ on, transform, options: { given }, environment: { cwd, env, stderr } }: Context) {
+  // Trials in flight outlive young collections, so V8 would grow that space by 100 MB for next to no gain.
+  setFlagsFromString('--semi-space-growth-factor=1')
   const invocation = readInvocation(given, env, process.argv.slice(2))
   const { options, dryRun, stdoutIsFree } = invocation
   const selection = new Selection(invocation)

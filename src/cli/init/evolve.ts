@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
-import { version } from '../../input/package.js'
 import { VENDORS } from '../../model/providers.js'
 import { leavingBaadd } from './baadd.js'
 import type { Draft } from './drafts.js'
@@ -85,6 +84,11 @@ function spec(root: string): string {
   return fromTemplate('evolve/BDD.md.template', { language, test, build: build ? ` ${build}` : '', today })
 }
 
+/** Whoever holds the package's name on npm would get the repository's keys, so the user says where it comes from. */
+const FROM_VARIABLE = `npm install --global "\${REHEARSAL_PACKAGE:?Set this repository variable to the git URL or tarball of Rehearsal}"
+        env:
+          REHEARSAL_PACKAGE: \${{ vars.REHEARSAL_PACKAGE }}`
+
 function workflow(root: string, rehearse: string): string {
   const variables = Object.values(VENDORS).flatMap(({ keyVariables, baseUrl, urlVariable, modelVariable }) =>
     keyVariables.length === 0 ? [] : [keyVariables[0], ...(baseUrl ? [] : [urlVariable, modelVariable])],
@@ -94,7 +98,7 @@ function workflow(root: string, rehearse: string): string {
   return fromTemplate('evolve/workflow.yml.template', {
     rehearse,
     sandbox: sandboxStep(),
-    install: rehearse === 'rehearse' ? `npm install --global ${PACKAGE}@${version}` : local,
+    install: rehearse === 'rehearse' ? FROM_VARIABLE : local,
     keys: variables.map((name) => `          ${name}: \${{ secrets.${name} }}`).join('\n'),
   })
 }

@@ -7,6 +7,9 @@ import { excerpt, inWorkspace, met, unmet, unscored } from './finding.js'
 
 const TAIL_LENGTH = 2000
 const NOT_FOUND = /^.*(command not found|: not found|No such file or directory|\] Error 127).*$/m
+/** What npm, pnpm, yarn, make, just and git say to a misspelt name, which would fail whatever the code does. */
+const NO_SUCH_TASK =
+  /^.*(Missing script: |Command ".*" not found|Couldn't find a script named|No rule to make target '[^']*'\. |does not contain recipe|is not a git command).*$/m
 
 export const succeeds = (command: string) => commandCheck(command, true)
 export const prints = (command: string, text: string) => commandCheck(command, true, nonEmpty(text, 'text'))
@@ -33,6 +36,11 @@ function judge(command: string, result: CommandResult, mustSucceed: boolean, tex
   const { exitCode, output } = result
   const how = exitCode === 0 ? `"${command}" succeeded` : `"${command}" failed with exit code ${exitCode}`
   if ((exitCode === 0) !== mustSucceed) return unmet(`${how}.`, ...tailOf(result))
+  const lacking = text === undefined && !mustSucceed && NO_SUCH_TASK.exec(output)?.[0].trim()
+  if (lacking)
+    return unscored(
+      `"${command}" names something that was not found (${lacking}). Correct it, or use "fails with".`,
+    )
   if (text === undefined) return met(`${how}.`)
   const at = output.indexOf(text)
   if (at < 0) return unmet(`${how}, but did not print "${text}".`, ...tailOf(result))

@@ -77,7 +77,7 @@ describe('rehearse init --evolve', () => {
   })
 
   test.for([
-    ['{}', /^npm install --global cucumber-rehearsal@\d/, '\nrehearse evolve --push'],
+    ['{}', /^npm install --global "\$\{REHEARSAL_PACKAGE:\?/, '\nrehearse evolve --push'],
     [
       '{ "devDependencies": { "cucumber-rehearsal": "*" } }',
       /^npm install --no-package-lock$/,
@@ -91,7 +91,9 @@ describe('rehearse init --evolve', () => {
     const { steps } = jobs.evolve
     expect(steps[0].with['persist-credentials']).toBe(false)
     expect(steps.find(({ name }) => name === 'Install Rehearsal').run).toMatch(install)
-    expect(steps.filter(({ env }) => env).map(({ run }) => run)).toEqual([expect.stringContaining(command)])
+    expect(
+      steps.filter(({ env }) => /secrets|token/.test(JSON.stringify(env))).map(({ run }) => run),
+    ).toEqual([expect.stringContaining(command)])
   })
 })
 
