@@ -23,7 +23,7 @@ const usedBefore = new WeakMap<TranscriptSink, number>()
 export class StepLimits {
   private readonly controller = new AbortController()
   /** Aborts when the step's time is up or the run is cancelled. */
-  readonly signal = this.controller.signal
+  readonly signal: AbortSignal = this.controller.signal
   private readonly allowedMs: number
   private bankedMs: number
   private runningSince?: number

@@ -85,7 +85,9 @@ function spec(root: string): string {
 }
 
 /** Whoever holds the package's name on npm would get the repository's keys, so the user says where it comes from. */
-const FROM_VARIABLE = `npm install --global "\${REHEARSAL_PACKAGE:?Set this repository variable to the git URL or tarball of Rehearsal}"
+const FROM_VARIABLE = `|
+          npm install --prefix "$RUNNER_TEMP/rehearsal" "\${REHEARSAL_PACKAGE:?Set this repository variable to the git URL or tarball of Rehearsal}"
+          echo "$RUNNER_TEMP/rehearsal/node_modules/.bin" >> "$GITHUB_PATH"
         env:
           REHEARSAL_PACKAGE: \${{ vars.REHEARSAL_PACKAGE }}`
 
