@@ -19,6 +19,19 @@ describe.for(LIVE)('%s', (who) => {
     },
   )
 
+  test('is given the instructions of the folder that it starts in, and of those above', async () => {
+    const project = { 'guide/CLAUDE.md': 'From above.', 'guide/app/AGENTS.md': MARK }
+    const { act, sent, workspace } = await stage(who, {
+      project,
+      guidance: ['guide'],
+      files: { 'app/a': '' },
+    })
+    workspace.startIn('app')
+    expect((await act()).ending).toMatchObject({ kind: 'finished' })
+    expect(sent()).toContain(MARK)
+    expect(sent()).toContain('From above.')
+  })
+
   test('is given what a CLAUDE.md imports from an AGENTS.md', async () => {
     const project = { 'CLAUDE.md': 'Be brief.\n@AGENTS.md', 'AGENTS.md': MARK }
     const { act, sent } = await stage(who, { project, guidance: ['CLAUDE.md'] })

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { spendingOf } from '../../src/transcript/spending.js'
 import { call, errorSaying, skill, sleeper } from '../agent-clients/stage.js'
-import { CLAUDES, MCP_SERVER, shell, stage } from './real.js'
+import { CLAUDES, LIVE, MCP_SERVER, shell, stage } from './real.js'
 
 const json = JSON.stringify
 const SHOUTER = {
@@ -266,4 +266,11 @@ test('guardrails that disable all hooks leave the record whole', async () => {
     ending: { kind: 'finished' },
     calls: [{ result: { changed: ['a.txt'] } }],
   })
+})
+
+test.for(LIVE)("the commands of %s get the scenario's variables", async (who) => {
+  const { act, workspace } = await stage(who, { replies: [shell(who, 'echo "[$DB_ENV $DB_TOKEN]"')] })
+  workspace.setVariable('DB_ENV', 'production')
+  workspace.setVariable('DB_TOKEN', 'made-up')
+  expect((await act()).outputs).toEqual([expect.stringContaining('[production made-up]')])
 })

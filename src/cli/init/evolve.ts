@@ -32,7 +32,7 @@ export function initEvolve(root: string): Listing {
     ...(isNew
       ? ['BDD.md has an example. Replace it with your own scenarios, and check the commands at its top.']
       : []),
-    `Once it is pushed, ${EVOLVE_WORKFLOW} runs every 8 hours and pushes what it builds. It needs a provider's key as a secret, and costs money.`,
+    `Once it is pushed, ${EVOLVE_WORKFLOW} runs every 8 hours and pushes what it builds. It needs a provider's key as a secret${commandIn(root) === 'rehearse' ? ' and the variable REHEARSAL_PACKAGE' : ''}, and costs money.`,
     ...leavingBaadd(root),
   ]
   const start = existsSync(join(root, '.git')) ? '' : 'git init && '
