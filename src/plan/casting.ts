@@ -1,8 +1,9 @@
+import { relative } from 'node:path'
 import { assertPlayable } from '../agent/harness.js'
 import { castFor } from '../model/cast.js'
 import type { Cast } from '../model/model.js'
 import type { Env, HarnessName, Options, Role } from '../options/options.js'
-import { subfolderOf } from '../workspace/project.js'
+import { repositoryTop } from '../workspace/project.js'
 import { sandboxProblem } from '../workspace/sandbox.js'
 import { ScriptFile } from './script-file.js'
 import { assertSettable } from './set-up-faults.js'
@@ -27,7 +28,7 @@ export class Casting {
     readonly support: Support,
     readonly guidanceRoot = projectRoot,
   ) {
-    this.subfolder = subfolderOf(projectRoot)
+    this.subfolder = relative(repositoryTop(projectRoot) ?? projectRoot, projectRoot)
   }
 
   withGuidanceIn(root = this.projectRoot): Casting {

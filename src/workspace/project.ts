@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
-import { dirname, join, relative, resolve } from 'node:path'
+import { dirname, join, resolve } from 'node:path'
 import type { Env } from '../options/options.js'
 import { attempt, isWithin, realPath } from './paths.js'
 import { tempRootOutside } from './temp.js'
@@ -31,11 +31,10 @@ export function gitFoldersOf(workTree: string): { own: string; shared: string } 
   }
 }
 
-/** A folder's path within the nearest repository round it. */
-export function subfolderOf(folder: string): string {
-  for (let top = folder; top !== dirname(top); top = dirname(top))
-    if (existsSync(join(top, '.git'))) return relative(top, folder)
-  return ''
+/** The top of the repository that the folder is in, if it is in one. */
+export function repositoryTop(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder
+  return folder === dirname(folder) ? undefined : repositoryTop(dirname(folder))
 }
 
 /** The project, and every repository round it with its history. */

@@ -2,10 +2,11 @@ import { spawnSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { oneLine } from '../../input/escape.js'
+import { repositoryTop } from '../../workspace/project.js'
 import { comment, docString, feature, quoted, scenario, table } from '../import/gherkin.js'
 import type { Draft } from './drafts.js'
 import type { Instructions, Skill } from './guidance.js'
-import { commandsOf, type Layout, liveTags, repositoryTop } from './layout.js'
+import { commandsOf, type Layout, liveTags } from './layout.js'
 
 const MAX_RULES = 5
 const MAX_SKILLS = 10

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { join } from 'node:path'
 import { globSync } from 'tinyglobby'
 import { readText } from '../../input/text.js'
 import { attempt } from '../../workspace/paths.js'
@@ -69,12 +69,6 @@ function presentLayout(root: string, config: string): Layout | undefined {
     only: /\bonly:\s*['"`](@[^\s'"`]+)/.exec(text)?.[1],
     hasLiveProfile: text.includes(`not ${LIVE_TAG}`),
   }
-}
-
-/** The top of the repository that the folder is in, if it is in one. */
-export function repositoryTop(folder: string): string | undefined {
-  if (existsSync(join(folder, '.git'))) return folder
-  return folder === dirname(folder) ? undefined : repositoryTop(dirname(folder))
 }
 
 export function manifestOf(root: string): Manifest {
