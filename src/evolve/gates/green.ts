@@ -8,12 +8,15 @@ import type { Settings } from '../spec/settings.js'
 import { adopt, failureOf, inCleanCheckout } from './commands.js'
 import { earlyExit } from './early-exit.js'
 import { handIn, type Refusal } from './hand-in.js'
+import { unrunTest } from './hollow.js'
 
 /** Accepts the agent's files as the job's draft if they pass the guards and every command. */
 export async function checkGreen(run: Run, job: Job, desk: Checkout): Promise<Refusal | undefined> {
   const handed = await handIn(run, job, desk)
   const verdict = 'refusal' in handed ? handed : await verify(run, job, desk.settings, handed.commit)
   if ('refusal' in verdict) return verdict
+  const unrun = await unrunTest(run, job, desk.settings, verdict.commit)
+  if (unrun) return { refusal: unrun }
   Object.assign(job, { draft: verdict.commit, passed: 'green', trouble: undefined } satisfies Partial<Job>)
   return undefined
 }

@@ -11,6 +11,7 @@ import { isLockfile, isManifest } from '../toolchain/install.js'
 import { blamesFile, blamesTest, passesTest } from './blame.js'
 import { adopt, failureOf, inCleanCheckout, testAfterBuild } from './commands.js'
 import { handIn, type Refusal } from './hand-in.js'
+import { emptyTest } from './hollow.js'
 
 export type Red = NonNullable<Job['red']>
 
@@ -48,6 +49,8 @@ export async function checkRed(
       }
     if (passesTest(failure.output, found.test))
       return { refusal: `The suite fails, but the marked test "${found.test}" passes.\n${failure.message}` }
+    const empty = await emptyTest(run, job, handed.commit)
+    if (empty) return { refusal: empty }
     if (!code.some(({ before }) => before) || !(await hasTests(run, job.start))) return red
     const withStubs = await run.history.commit(job.start, stubs)
     const broken = await inCleanCheckout(run, withStubs, desk.settings, testAfterBuild)
@@ -76,7 +79,7 @@ async function findTest(
   if (by !== 'marker' || !file || !test || !isTestSide(file)) {
     const marker = markerFor(scenario, after.spec)
     return {
-      refusal: `No test in a test file carries the comment "${marker}". A test that is skipped does not count.`,
+      refusal: `No test in a test file carries the comment "${marker}". A test that is skipped, or that the runner would not collect by its name or its class's, does not count.`,
     }
   }
   const fault = coverageFault(job, before, after)
