@@ -9,13 +9,13 @@ const KEYWORD = /^\s*(Given|When|Then|Finally)\b/
 
 /**
  * The project's paths that would give an answer away: every feature, selected or not, with its script,
- * scorecards and references, and what earlier runs left.
+ * scorecards and references, each skill's evals, and what earlier runs left.
  */
 export function answersIn(projectRoot: string): string[] {
   const find = (patterns: string[], options = {}) =>
     globSync(patterns, {
       cwd: projectRoot,
-      ignore: ['**/node_modules'],
+      ignore: ['**/node_modules', '**/.git'],
       expandDirectories: false,
       ...options,
     })
@@ -44,7 +44,17 @@ export function answersIn(projectRoot: string): string[] {
       path.includes('<') ? find([path.replace(/<[^>]*>/g, '*')], { onlyDirectories: true }) : path,
     )
   const scripts = features.map((feature) => feature.replace(/\.feature(\.md)?$/, '.script.yml'))
+  const evals = find(['**/evals/evals.json'], { dot: true }).map((file) => posix.dirname(file))
   return [
-    ...new Set(['features', 'recordings', 'reports', ...features, ...scripts, ...scorecards, ...references]),
+    ...new Set([
+      'features',
+      'recordings',
+      'reports',
+      ...features,
+      ...scripts,
+      ...scorecards,
+      ...references,
+      ...evals,
+    ]),
   ]
 }

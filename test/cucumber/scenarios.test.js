@@ -196,6 +196,7 @@ test('"this repository" has its history and none of the answers', async (context
     'cards/card.md': '| Characteristic |\n| --- |\n| the workspace matches the reference "solved" |',
     'fixtures/solved/app.txt': 'Solved.',
     'fixtures/other/kept.txt': 'Kept.',
+    '.claude/skills/notes/evals/evals.json': '{}',
     'specs/other.feature':
       'Feature: Other\n  Scenario: O\n    When it works\n    Then it meets [the card](../cards/card.md)',
     'features/a.feature': `Feature: A
@@ -203,7 +204,7 @@ test('"this repository" has its history and none of the answers', async (context
     Given this repository
     Then the command "git log --format=%s | grep -x First" succeeds
     And the file "fixtures/other/kept.txt" exists
-    And the command "git log --all --name-only | grep -E 'feature$|card|solved'" fails`,
+    And the command "git log --all --name-only | grep -E 'feature$|card|solved|evals'" fails`,
   })
   execSync('git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm First', {
     cwd: project.folder,
