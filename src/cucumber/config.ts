@@ -9,6 +9,9 @@ import type { PluginOptions } from './plugin.js'
 
 type Configuration = Record<string, unknown>
 
+/** What `init` writes beside a project's own configuration. */
+export const SECOND_CONFIG = 'cucumber.rehearsal.mjs'
+
 /** Where the user's own code is looked for. */
 const SUPPORT_FOLDERS = ['features', 'step-definitions', 'support']
 

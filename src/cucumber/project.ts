@@ -6,6 +6,7 @@ import { Problem } from '../input/problem.js'
 import type { Env, Options } from '../options/options.js'
 import type { ScenarioSource } from '../plan/source.js'
 import type { Support } from '../plan/user-code.js'
+import { SECOND_CONFIG } from './config.js'
 import type { Library } from './internals.js'
 import type { PluginOptions } from './plugin.js'
 
@@ -51,7 +52,9 @@ export async function loadProject(cwd: string, env: Env, selection: Selection): 
   if (!pluginOptions) {
     throw new Problem(
       'no Cucumber profile here calls rehearsal().',
-      'Run "npx rehearse init", or name one with --profile.',
+      existsSync(join(cwd, SECOND_CONFIG))
+        ? `Add: --config ${SECOND_CONFIG}`
+        : 'Run "npx rehearse init", or name one with --profile.',
     )
   }
   let loaded: Loaded | undefined

@@ -15,6 +15,7 @@ type Context = Pick<Plan, 'source' | 'options' | 'harness' | 'shouldFail'> & { c
 const CLOSING = /^we should see that\b[\s:,]*/i
 const NEW_AGENT = /^(a (new|fresh|second|different)|another) agent\b/i
 
+const NOT_BUILT_IN = ', which no built-in step matches'
 const QUOTED_COMMAND = /\b(?:asked|told|prompted with|given|sent):? ["“](\/[\w:-]+)[\s"”]/
 
 /** The first that matches performs a step: the user's own code, a built-in step, the role's model. */
@@ -88,7 +89,7 @@ function agentPart(step: StepSource, { source, options, casting }: Context): Age
   )
   return {
     ...part,
-    script: repliesIn(casting.scriptOf(source.uri).entryFor(source, step, rivals.length === 1)),
+    script: repliesIn(casting.scriptOf(source.uri).entryFor(source, step, rivals.length === 1, NOT_BUILT_IN)),
   }
 }
 
@@ -150,7 +151,10 @@ function judgeOf(
   try {
     const cast = casting.cast('Then', options)
     if (cast.provider !== 'script') return { cast }
-    return { cast, script: findingsIn(casting.scriptOf(source.uri).entryFor(source, step, true), judged) }
+    return {
+      cast,
+      script: findingsIn(casting.scriptOf(source.uri).entryFor(source, step, true, NOT_BUILT_IN), judged),
+    }
   } catch (error) {
     // A card of checks needs no key. A row that code then cannot read is unscored.
     if (judged.length === 0 && error instanceof Problem) return undefined

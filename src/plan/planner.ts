@@ -66,9 +66,12 @@ function assertWhole(plan: Plan, casting: Casting): void {
   assertNoLostStep(source.description)
   assertCoherent(plan)
   if (plan.inStep && (rule.kind === 'sequential' || rule.trials > 1)) {
+    const step = source.steps.find(({ plain }) => plain)
+    const cause = step ? `step at line ${step.line}` : source.plainHooks ? 'hook' : 'World'
     throw new Problem(
-      'the scenario uses a plain Cucumber step, hook or World, so it can play only once.',
-      "For more trials, define them with: import { Given, When, Then, Before, After } from 'cucumber-rehearsal'",
+      `the scenario uses a plain Cucumber ${cause}, so it can play only once.`,
+      "For more trials, define steps and hooks with: import { Given, When, Then, Before, After } from 'cucumber-rehearsal'\n" +
+        'To leave out your World and hooks, give these features a configuration file of their own.',
     )
   }
   const mayExpect = steps.some(

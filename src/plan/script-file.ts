@@ -65,6 +65,7 @@ export class ScriptFile {
     scenario: Pick<ScenarioSource, 'name' | 'outline'>,
     step: Omit<StepSource, 'line' | 'plain'>,
     byRole: boolean,
+    why = '',
   ): ScriptEntry {
     const own = keyOf(this.scenarios, [scenario.name, scenario.outline?.name])
     const shared = step.inBackground ? keyOf(this.scenarios, [EVERY_SCENARIO]) : undefined
@@ -88,7 +89,7 @@ export class ScriptFile {
     }
     const meant = own === undefined ? nearest(scenario.name, Object.keys(this.scenarios), 4) : undefined
     throw new Problem(
-      `no built-in step matches this one, so a model plays it, and "${this.file}" has no replies for it.`,
+      `"${this.file}" has no replies for this step${why}.`,
       meant
         ? `Its scenario "${meant}" should be named "${scenario.name}".`
         : `Add them under "${scenario.name}", then "${byRole ? step.role : step.text}".`,

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { globSync } from 'tinyglobby'
+import { SECOND_CONFIG } from '../../cucumber/config.js'
 import { readText } from '../../input/text.js'
 import { attempt } from '../../workspace/paths.js'
 import { readJson } from '../import/json.js'
 
 /** In the order in which Cucumber looks for them. */
 const CONFIG_FILES = ['js', 'cjs', 'mjs', 'json', 'yaml', 'yml'].map((ending) => `cucumber.${ending}`)
-const SECOND_CONFIG = 'cucumber.rehearsal.mjs'
 const OWN_TAG = '@rehearsal'
 
 export const LIVE_TAG = '@live'
