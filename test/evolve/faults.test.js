@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
 import { serverWith } from '../support/project.js'
-import { abort, agents, bash, CALCULATOR, codeFor, meeting, specWith } from './agents.js'
+import { abort, agents, bash, CALCULATOR, codeFor, meeting, specWith, write } from './agents.js'
 import { it, repositoryWith } from './project.js'
 
 const THREE = { ...CALCULATOR, 'BDD.md': specWith(['Adds', 'Doubles', 'Twins']) }
@@ -114,6 +114,15 @@ describe('nothing needs rolling back', () => {
 })
 
 describe('a run that is killed', () => {
+  /** Resolves to the number of model calls up to the first of `phase`. */
+  async function killedIn(phase, project, parts = {}) {
+    const server = await serverWith(agents({ ...parts, [phase]: () => (run.child.kill('SIGKILL'), never()) }))
+    const run = project.rehearse(['evolve'], server.env)
+    await run
+    expect(run.child.signalCode).toBe('SIGKILL')
+    return server.requests.length
+  }
+
   it('in each phase in turn loses nothing, and the next tidies up and goes on', async () => {
     // The suite waits while the file "hold" is committed beside the new code, which is only so at landing.
     const testCmd =
@@ -121,10 +130,7 @@ describe('a run that is killed', () => {
     const project = repositoryWith({ ...CALCULATOR, 'BDD.md': specWith(['Adds', 'Doubles'], testCmd) })
     const asked = []
     for (const phase of ['plan', 'red', 'green', 'review']) {
-      const server = await serverWith(agents({ [phase]: () => (run.child.kill('SIGKILL'), never()) }))
-      const run = project.rehearse(['evolve'], server.env)
-      await run
-      asked.push(server.requests.length)
+      asked.push(await killedIn(phase, project))
       expect([project.git('rev-list', '--count', 'HEAD'), project.git('status', '--porcelain')]).toEqual([
         '1',
         '',
@@ -145,6 +151,31 @@ describe('a run that is killed', () => {
     project.commit()
     expect(await project.play()).toMatchObject({ code: 0, phases: [] })
     expect([project.changed(), project.litter()]).toEqual([WORK, []])
+  })
+
+  it('while it breaks the code to prove a test leaves no breakage, and the next proves the test anew', async () => {
+    const project = repositoryWith({ ...CALCULATOR, 'src/doubles.js': codeFor('Doubles').input.content })
+    await killedIn('break', project)
+    expect([project.changed(), project.git('status', '--porcelain')]).toEqual([[], ''])
+
+    const next = await project.play({ break: [write('src/doubles.js', 'export const twice = (n) => n\n')] })
+    expect(next).toMatchObject({ code: 0, phases: ['red', 'break', 'review'] })
+    expect([project.changed(), project.litter()]).toEqual([['test/doubles.test.js'], []])
+  })
+
+  it("while it resolves a conflict keeps the user's commit, and the next goes on from the conflict", async () => {
+    const project = repositoryWith({ ...CALCULATOR, 'src/menu.js': '// none\n' })
+    let own
+    await killedIn('resolve', project, {
+      green: [codeFor('Doubles'), write('src/menu.js', '// theirs\n')],
+      review: () => void (own = project.commit({ 'src/menu.js': '// mine\n' })),
+    })
+    expect([project.git('rev-parse', 'HEAD'), project.git('status', '--porcelain')]).toEqual([own, ''])
+
+    const next = await project.play({ resolve: [write('src/menu.js', '// mine and theirs\n')] })
+    expect(next).toMatchObject({ code: 0, phases: ['resolve', 'review'] })
+    expect(next.requests[0].prompt).toContain('These files are in conflict: src/menu.js')
+    expect([project.changed(own), project.litter()]).toEqual([[...WORK, 'src/menu.js'].sort(), []])
   })
 
   it('by Ctrl-C keeps its transcript and leaves nothing behind', async () => {
