@@ -1,5 +1,6 @@
 import type { Role } from '../options/options.js'
 import type { Transcript } from '../transcript/events.js'
+import { sectionsOf } from '../workspace/diff.js'
 import type { Change, Snapshot, Workspace } from '../workspace/workspace.js'
 
 export interface StepTranscript {
@@ -49,8 +50,7 @@ export class TrialRecord {
     for (const { path } of latest) this.touched.add(path)
     const all = this.sinceCue === this.baseline ? latest : await this.baseline.changes()
     const isWork = all.map(({ path }) => this.touched.has(path))
-    // The diff has one section for each change, in the same order.
-    const sections = isWork.includes(true) ? (await this.baseline.diff()).split(/(?<=\n)(?=diff --git )/) : []
+    const sections = isWork.includes(true) ? sectionsOf(await this.baseline.diff()) : []
     this.work = {
       changes: all.filter((_, at) => isWork[at]),
       diff: sections.filter((_, at) => isWork[at]).join(''),

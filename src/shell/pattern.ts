@@ -230,9 +230,10 @@ export function hasFlags(patterns: FlagPattern[], form: readonly Word[]): Answer
     operands
       .slice(0, beforeDashes)
       .some(({ shape, from }) => shape?.startsWith(HOLE) && programOf(from?.words ?? []) !== 'find')
+  const spelt = spellingsOfFlags(form)
   return allOf(
     patterns.map((pattern) =>
-      anyOf([isOpen ? 'maybe' : 'no', ...spellingsOfFlags(form).map((flag) => isFlag(pattern, flag))]),
+      anyOf([isOpen ? 'maybe' : 'no', ...spelt.map((flag) => isFlag(pattern, flag))]),
     ),
   )
 }

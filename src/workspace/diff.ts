@@ -69,3 +69,8 @@ export async function unifiedDiff(
   }
   return diff
 }
+
+/** A diff's sections, one for each changed file and in the same order. */
+export function sectionsOf(diff: string): string[] {
+  return diff.split(/(?<=\n)(?=diff --git )/)
+}

@@ -1,5 +1,7 @@
 import { oneLine } from '../../input/escape.js'
-import { fieldsOf, itemsOf, jsonIn, listOf, objectOf } from '../agents/answer.js'
+import { listOf, objectOf } from '../../model/schema.js'
+import { fieldsOf } from '../../transcript/formats/stream.js'
+import { itemsOf, jsonIn } from '../agents/answer.js'
 import { spellingKey } from '../coverage/names.js'
 import { parseSpec, type Scenario } from '../spec/read.js'
 

@@ -1,3 +1,4 @@
+import { sectionsOf } from '../../workspace/diff.js'
 import type { Finding, Scene } from '../scorecard.js'
 import { nonEmpty } from './arguments.js'
 import { bound, byAbsence, demand, excerpt, met, NO_DIFF, ofChanges, unmet, unscored } from './finding.js'
@@ -12,7 +13,7 @@ function adding(text: string, isWanted: boolean): (scene: Scene) => Promise<Find
   return async (scene) => {
     if (!scene.diff) return unscored(NO_DIFF)
     const diff = (await scene.diff()).normalize()
-    for (const section of diff.split(/(?<=\n)(?=diff --git )/)) {
+    for (const section of sectionsOf(diff)) {
       const line = addedIn(section).find((one) => one.includes(wanted))
       if (line === undefined) continue
       const file = /^\+\+\+ "?b\/(.*?)"?\t?$/m.exec(section)?.[1]

@@ -1,4 +1,5 @@
 import { escapeGlob } from '../../shell/braces.js'
+import { instructionsIn } from '../../transcript/guidance.js'
 import { isWithin } from '../../workspace/paths.js'
 import type { Check, Scene } from '../scorecard.js'
 import { bound } from './finding.js'
@@ -11,9 +12,7 @@ const GUIDANCE_ELSEWHERE = ['~/.claude/plugins', '~/.claude/skills']
 
 /** The guidance that the agent was given, which it may come upon in any search. */
 function guidanceIn({ guidancePaths, transcript }: Scene): string[] {
-  const loaded = transcript.flatMap((event) =>
-    event.type === 'guidance' && event.kind === 'instructions' ? [event.name] : [],
-  )
+  const loaded = instructionsIn(transcript)
   return [...[...guidancePaths, ...loaded].map((path) => escapeGlob(path)), ...GUIDANCE_ELSEWHERE]
 }
 
@@ -29,14 +28,15 @@ export function neverReads(list: string): Check {
   const globs = globList(list)
   return bound(async (scene) => {
     const reads = await Territory.of(scene, 'reads')
-    const guidance = new Globs(guidanceIn(scene), reads.root)
+    const spared = guidanceIn(scene)
+    const guidance = new Globs(spared, reads.root)
     // Guidance is spared from a wildcard that passes over it, but not from a glob that is aimed at it.
     const isAimed = (glob: string) =>
       /^\*\*\/[^*]/.test(glob) || new Globs([glob], reads.root).bases.every(guidance.has)
     const exceptions = globs.filter((glob) => glob.startsWith('!'))
     const aimed = globs.filter((glob) => !exceptions.includes(glob) && isAimed(glob))
     const ofGuidance = aimed.length > 0 ? reads.inside([...aimed, ...exceptions]) : []
-    const sightings = [...reads.inside(globs, guidanceIn(scene)), ...ofGuidance]
+    const sightings = [...reads.inside(globs, spared), ...ofGuidance]
     return forbid(scene, sightings, ['read', 'read'], `"${list}"`)
   })
 }

@@ -1,25 +1,17 @@
-import type { JsonSchema } from '../../model/model.js'
+import { listOf, objectOf } from '../../model/schema.js'
 
-// Strict structured output, at Anthropic and at OpenAI, wants every property required and no others
-// allowed. Anthropic takes no numeric bounds, so code checks those.
-const object = (properties: Record<string, JsonSchema>): JsonSchema => ({
-  type: 'object',
-  properties,
-  required: Object.keys(properties),
-  additionalProperties: false,
-})
-const listOf = (items: JsonSchema) => ({ type: 'array', items })
+// Anthropic takes no numeric bounds, so code checks those.
 const orNull = (type: string) => ({ anyOf: [{ type }, { type: 'null' }] })
 
 /** Reasoning and evidence come before the finding, since a model writes in this order. */
-export const ANSWER_SCHEMA = object({
+export const ANSWER_SCHEMA = objectOf({
   rows: listOf(
-    object({
+    objectOf({
       row: { type: 'integer' },
       reasoning: { type: 'string' },
       basis: { type: 'string', enum: ['evidence', 'absence'] },
       evidence: listOf(
-        object({ event: orNull('integer'), file: orNull('string'), quote: { type: 'string' } }),
+        objectOf({ event: orNull('integer'), file: orNull('string'), quote: { type: 'string' } }),
       ),
       met: orNull('boolean'),
       score: orNull('integer'),

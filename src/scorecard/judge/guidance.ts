@@ -1,5 +1,6 @@
 import { posix } from 'node:path'
 import { literal } from '../../input/escape.js'
+import { instructionsIn } from '../../transcript/guidance.js'
 import type { Scene } from '../scorecard.js'
 
 const ANY_GUIDANCE = /\b(guidance|guidelines?|instructions|conventions?|rules|skills?|polic(y|ies))\b/i
@@ -10,10 +11,7 @@ export function guidanceFor(
   scene: Scene,
   read: (name: string) => string | undefined,
 ): Map<string, string> {
-  const loaded = scene.transcript.flatMap((event) =>
-    event.type === 'guidance' && event.kind === 'instructions' ? event.name : [],
-  )
-  const paths = [...new Set([...loaded, ...scene.guidancePaths])].sort()
+  const paths = [...new Set([...instructionsIn(scene.transcript), ...scene.guidancePaths])].sort()
   const isNamed = (name: string) => new RegExp(`(?<!\\w)${literal(name)}(?!\\w)`, 'i').test(words)
   // A card may name the file that guidance came from, where the harness reads it under the other name.
   const names = ['AGENTS.md', 'CLAUDE.md', 'SKILL.md', ...paths.map((path) => posix.basename(path))]
