@@ -10,6 +10,7 @@ const NOT_FOUND = /^.*(command not found|: not found|No such file or directory|\
 /** What npm, pnpm, yarn, make, just and git say to a misspelt name, which would fail whatever the code does. */
 const NO_SUCH_TASK =
   /^.*(Missing script: |Command ".*" not found|Couldn't find a script named|No rule to make target '[^']*'\. |does not contain recipe|is not a git command).*$/m
+const NO_SUCH_PLACE = /^(?:[ef]?grep|rg): (.+?): .*No such file or directory.*$/gm
 
 export const succeeds = (command: string) => commandCheck(command, true)
 export const prints = (command: string, text: string) => commandCheck(command, true, nonEmpty(text, 'text'))
@@ -36,7 +37,7 @@ function judge(command: string, result: CommandResult, mustSucceed: boolean, tex
   const { exitCode, output } = result
   const how = exitCode === 0 ? `"${command}" succeeded` : `"${command}" failed with exit code ${exitCode}`
   if ((exitCode === 0) !== mustSucceed) return unmet(`${how}.`, ...tailOf(result))
-  const lacking = text === undefined && !mustSucceed && NO_SUCH_TASK.exec(output)?.[0].trim()
+  const lacking = text === undefined && lackingIn(command, output, mustSucceed)
   if (lacking)
     return unscored(
       `"${command}" names something that was not found (${lacking}). Correct it, or use "fails with".`,
@@ -45,6 +46,13 @@ function judge(command: string, result: CommandResult, mustSucceed: boolean, tex
   const at = output.indexOf(text)
   if (at < 0) return unmet(`${how}, but did not print "${text}".`, ...tailOf(result))
   return met(`${how} and printed "${text}".`, { quote: excerpt(output, at) })
+}
+
+/** The complaint about a name in the command, where the failure that the check counts on may be due to that alone. */
+function lackingIn(command: string, output: string, mustSucceed: boolean): string | undefined {
+  if (mustSucceed && !/(^|[\s(])!\s/.test(command)) return undefined
+  const unsearched = [...output.matchAll(NO_SUCH_PLACE)].find(([, place = '']) => command.includes(place))
+  return (NO_SUCH_TASK.exec(output) ?? unsearched)?.[0].trim()
 }
 
 function tailOf({ output, exitCode }: CommandResult): Finding['evidence'] {
